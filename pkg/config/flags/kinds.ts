@@ -1,0 +1,111 @@
+import { isIP } from "node:net";
+
+/** One row of a program's flag table. */
+export interface Flag<T> {
+  readonly description: string;
+  /** What `--help` calls the value. A boolean has none, and never takes the next argument. */
+  readonly placeholder?: string;
+  /** The value when the flag is absent. */
+  readonly fallback: T;
+  /** The fallback as `--help` shows it. */
+  readonly shownFallback?: string | undefined;
+  /** Completes "expected ...". */
+  readonly expected: string;
+  /** The value after one more use of the flag, or undefined if the text is not acceptable. */
+  read(text: string, previous: T): { readonly value: T } | undefined;
+}
+
+const accepted = <T>(value: T | undefined) => (value === undefined ? undefined : { value });
+
+/** An empty value means unset, as templates write `--flag=` for what was left blank. */
+export function text<Fallback extends string | undefined = undefined>(
+  placeholder: string,
+  description: string,
+  fallback?: Fallback,
+): Flag<string | NoInfer<Fallback>>;
+export function text(placeholder: string, description: string, fallback?: string): Flag<string | undefined> {
+  const read = (value: string) => ({ value: value === "" ? fallback : value });
+  return { description, placeholder, fallback, shownFallback: fallback, expected: "text", read };
+}
+
+/** Comma-separated, and each use adds to the last. */
+export function list(placeholder: string, description: string): Flag<readonly string[]> {
+  const items = (value: string) => value.split(",").map((item) => item.trim());
+  return {
+    description,
+    placeholder,
+    fallback: [],
+    expected: "a comma-separated list",
+    read: (value, previous) => ({ value: [...previous, ...items(value).filter(Boolean)] }),
+  };
+}
+
+export function boolean(description: string, fallback: boolean): Flag<boolean> {
+  return {
+    description,
+    fallback,
+    shownFallback: String(fallback),
+    expected: "true or false",
+    read(value) {
+      if (/^(1|t|true)$/i.test(value)) return { value: true };
+      return /^(0|f|false)$/i.test(value) ? { value: false } : undefined;
+    },
+  };
+}
+
+export function integer<Fallback extends number | undefined>(
+  description: string,
+  fallback: Fallback,
+  { min, max }: { readonly min: number; readonly max: number },
+): Flag<number | Fallback> {
+  return {
+    description,
+    placeholder: "number",
+    fallback,
+    shownFallback: fallback?.toString(),
+    expected: `a whole number from ${min} to ${max}`,
+    read: (value) => (/^\d+$/.test(value) && +value >= min && +value <= max ? { value: +value } : undefined),
+  };
+}
+
+export function choice<const T extends string>(description: string, choices: readonly [T, ...T[]]): Flag<T> {
+  return {
+    description,
+    placeholder: choices.join("|"),
+    fallback: choices[0],
+    shownFallback: choices[0],
+    expected: choices.join(" or "),
+    read: (value) => accepted(choices.find((candidate) => candidate === value)),
+  };
+}
+
+export function ipAddress(description: string, fallback: string): Flag<string> {
+  return {
+    description,
+    placeholder: "address",
+    fallback,
+    shownFallback: fallback,
+    expected: "an IPv4 or IPv6 address",
+    read: (value) => (isIP(value) === 0 ? undefined : { value }),
+  };
+}
+
+const UNIT_MS: Readonly<Record<string, number>> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5 };
+const TERM = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/g;
+
+/** Written as Go does, and read into milliseconds. */
+export function duration(description: string, fallbackSeconds: number): Flag<number> {
+  return {
+    description,
+    placeholder: "duration",
+    fallback: fallbackSeconds * 1000,
+    shownFallback: `${fallbackSeconds}s`,
+    expected: "a duration above zero with a unit, such as 90s or 1m30s",
+    read(value) {
+      if (value.replace(TERM, "") !== "") return undefined;
+      const terms = [...value.matchAll(TERM)].map(([, amount, unit = ""]) => Number(amount) * (UNIT_MS[unit] ?? 0));
+      const ms = terms.reduce((sum, term) => sum + term, 0);
+      return ms >= 1 ? { value: ms } : undefined;
+    },
+  };
+}
