@@ -1,0 +1,94 @@
+import type { NodeAddress } from "./instances.ts";
+import type { IPFamily } from "./l3ports.ts";
+
+export interface ServicePort {
+  readonly name: string;
+  readonly protocol: "TCP" | "UDP" | "SCTP";
+  readonly port: number;
+  readonly nodePort?: number | undefined;
+}
+
+export interface Ingress {
+  readonly ip?: string | undefined;
+  readonly hostname?: string | undefined;
+  readonly ipMode?: "VIP" | "Proxy" | undefined;
+}
+
+/** A Service, as far as a load balancer needs to know it. */
+export interface LoadBalancedService {
+  /** `namespace/name`. */
+  readonly key: string;
+  readonly namespace: string;
+  readonly name: string;
+  readonly uid: string;
+  readonly annotations: Readonly<Record<string, string>>;
+  readonly ports: readonly ServicePort[];
+  /** The primary family comes first. */
+  readonly families: readonly IPFamily[];
+  /** Valid CIDRs. Undefined admits everyone. */
+  readonly sourceRanges?: readonly string[] | undefined;
+  readonly requestedAddress?: string | undefined;
+  readonly clientIPAffinity: boolean;
+  readonly externalTrafficPolicy: "Cluster" | "Local";
+  /** What its status shows now. */
+  readonly ingress: readonly Ingress[];
+}
+
+/** A Node that may be sent traffic. */
+export interface BackendNode {
+  readonly name: string;
+  readonly ready: boolean;
+  readonly addresses: readonly NodeAddress[];
+}
+
+/** The cluster as one back end sees it. Every cache behind it has synced. */
+export interface LoadBalancerHost {
+  /** The Services that are recorded as this back end's, those on their way out included. */
+  services(): readonly LoadBalancedService[];
+  nodes(): readonly BackendNode[];
+  /** Calls back whenever `nodes()` would give another answer. */
+  onNodesChanged(listener: () => void): void;
+  /** Asks for another `ensure` or `release` of that Service soon. */
+  requeue(key: string): void;
+  /** Stores annotations on the Service, and rejects if that fails. Writes nothing if it has them. Null removes one. */
+  annotate(
+    service: LoadBalancedService,
+    annotations: Readonly<Record<string, string | null>>,
+    signal: AbortSignal,
+  ): Promise<void>;
+}
+
+/** Something that the Service's owner should know. `reason` is in UpperCamelCase. */
+export interface Notice {
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** Not there yet, and nothing has failed. The call is repeated after `ms`, or sooner on `requeue`. */
+export interface Pending {
+  readonly kind: "wait";
+  readonly ms: number;
+  readonly reason: string;
+}
+
+export interface Served {
+  readonly kind: "served";
+  /** Only addresses that work. */
+  readonly ingress: readonly Ingress[];
+  /** What was asked for and is not honoured. Each is shown as a Warning when it first appears. */
+  readonly warnings: readonly Notice[];
+}
+
+/**
+ * A way to serve `type: LoadBalancer`. `ensure` and `release` may be repeated at any time, also after a crash half-way,
+ * but never overlap for one key. A `RefusedError` leaves what was serving as it is.
+ */
+export interface LoadBalancer {
+  /** Called once, before anything else. Does the back end's own work, such as drift repair, until the signal aborts. */
+  run(host: LoadBalancerHost, signal: AbortSignal): Promise<void>;
+  ensure(service: LoadBalancedService, signal: AbortSignal): Promise<Served | Pending>;
+  /** Removes all that was made for the Service, whatever is left of it. */
+  release(service: LoadBalancedService, signal: AbortSignal): Promise<{ readonly kind: "done" } | Pending>;
+  /** The annotations that it stores on Services. They are removed after `release`. */
+  readonly annotations: readonly string[];
+}
