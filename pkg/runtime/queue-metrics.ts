@@ -1,11 +1,11 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from "prom-client";
 
 export interface QueueMetrics {
-  readonly depth: Pick<Gauge, "set">;
-  readonly adds: Pick<Counter, "inc">;
-  readonly retries: Pick<Counter, "inc">;
-  readonly queued: Pick<Histogram, "observe">;
-  readonly worked: Pick<Histogram, "observe">;
+  readonly depth: { set(keys: number): void };
+  readonly adds: { inc(): void };
+  readonly retries: { inc(): void };
+  readonly queued: { observe(seconds: number): void };
+  readonly worked: { observe(seconds: number): void };
 }
 
 /** The series of one queue, under the names that Kubernetes' own controllers use. All queues share the metrics. */
