@@ -1,0 +1,47 @@
+import type { LoadBalancer } from "../cloudprovider/loadbalancer.ts";
+import type { CloudProvider, Cluster } from "../cloudprovider/provider.ts";
+import type { Config } from "../config/config.ts";
+import type { KubeClient } from "../kube/client.ts";
+import type { Recorder } from "../kube/events.ts";
+import type { Informers } from "../kube/informers.ts";
+import type { Environment } from "../runtime/environment.ts";
+import type { PlanExecutor } from "../runtime/executor.ts";
+
+/** What the command line says about controllers. An absent count of workers leaves the choice to the controller. */
+export interface Tuning {
+  readonly nodeMonitorPeriodMs: number;
+  readonly nodeStatusUpdateFrequencyMs: number;
+  readonly nodeWorkers?: number | undefined;
+  readonly serviceWorkers?: number | undefined;
+}
+
+export interface ControllerContext extends Environment {
+  readonly cluster: Cluster;
+  readonly config: Config;
+  readonly tuning: Tuning;
+  readonly kube: KubeClient;
+  /** Ask for informers in `create`: all of them have synced before any controller runs. */
+  readonly informers: Informers;
+  /** Records events as this controller's component. */
+  readonly events: Recorder;
+  readonly executor: PlanExecutor;
+  readonly cloud: CloudProvider;
+  /** The load balancer back ends that are configured, by name. */
+  readonly loadBalancers: ReadonlyMap<string, LoadBalancer>;
+}
+
+export type Controller =
+  /** `run` resolves once the signal has aborted and all work has stopped. */
+  | { readonly kind: "ready"; run(signal: AbortSignal): Promise<void> }
+  | { readonly kind: "skipped"; readonly reason: string };
+
+export interface ControllerDefinition {
+  /** The canonical name in `--controllers`. */
+  readonly name: string;
+  /** The short name in `--controllers`, which metrics and logs use. */
+  readonly alias: string;
+  /** The source of its events. */
+  readonly component: string;
+  /** Does no I/O. */
+  create(context: ControllerContext): Controller;
+}

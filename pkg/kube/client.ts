@@ -1,0 +1,151 @@
+import pLimit from "p-limit";
+import { z } from "zod";
+import type { Environment } from "../runtime/environment.ts";
+import { untilAborted } from "../runtime/signals.ts";
+import type { Connection } from "./credentials.ts";
+import { isNotFound, KubeError } from "./errors.ts";
+import type { Draft, KubeObject, Ref } from "./objects.ts";
+import { decode, pathOf, type Resource, type WholeResource } from "./resources.ts";
+import { createThrottle, type RateLimit } from "./throttle.ts";
+import { type Request, Transport } from "./transport.ts";
+
+export interface ClientOptions {
+  readonly timeoutMs?: number;
+  /** By default only the number of requests in flight is limited. */
+  readonly rateLimit?: RateLimit | undefined;
+}
+
+/** A body that holds `metadata.resourceVersion` gets a conflict if the object has changed since. */
+export interface Patch {
+  readonly type: "merge" | "strategic";
+  readonly body: object;
+  readonly subresource?: "status";
+}
+
+export interface Listing<T> {
+  readonly items: readonly T[];
+  readonly resourceVersion: string;
+}
+
+export type WatchEvent<T> =
+  | { readonly type: "ADDED" | "MODIFIED" | "DELETED"; readonly object: T; readonly resourceVersion: string }
+  | { readonly type: "BOOKMARK"; readonly resourceVersion: string };
+
+const CONTENT_TYPES = { merge: "application/merge-patch+json", strategic: "application/strategic-merge-patch+json" };
+const REQUESTS_IN_FLIGHT = 16;
+/** Small enough that parsing one page of Nodes does not hold up the event loop. */
+const PAGE_SIZE = 250;
+const SHORTEST_WATCH_SECONDS = 300;
+
+const pageSchema = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  items: z.array(z.unknown()),
+});
+const watchEventSchema = z.object({
+  type: z.enum(["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]),
+  object: z.unknown(),
+});
+const versionedSchema = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
+
+/** The verbs of the Kubernetes API. A refusal is a `KubeError`. Nothing is retried here: callers requeue. */
+export class KubeClient {
+  readonly #transport: Transport;
+  readonly #inFlight = pLimit(REQUESTS_IN_FLIGHT);
+  readonly #throttle: ((signal: AbortSignal) => Promise<void>) | undefined;
+
+  constructor(connection: Connection, env: Environment, { timeoutMs = 30_000, rateLimit }: ClientOptions = {}) {
+    this.#transport = new Transport(connection, timeoutMs, env);
+    this.#throttle = rateLimit && createThrottle(rateLimit, env.clock);
+  }
+
+  /** Resolves to undefined only when Kubernetes itself says that there is no such object. */
+  async get<T extends KubeObject>(resource: Resource<T>, ref: Ref, signal: AbortSignal): Promise<T | undefined> {
+    try {
+      return await this.#object(resource, { method: "GET", path: pathOf(resource, ref) }, signal);
+    } catch (error) {
+      if (isNotFound(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Every object in every namespace, as of one moment after the call. */
+  async list<T extends KubeObject>(resource: Resource<T>, signal: AbortSignal): Promise<Listing<T>> {
+    const items: T[] = [];
+    let next: string | undefined;
+    for (;;) {
+      const query = { limit: PAGE_SIZE, continue: next };
+      const page = pageSchema.parse(
+        await this.#send(resource, { method: "GET", path: pathOf(resource), query }, signal),
+      );
+      for (const item of page.items) items.push(decode(resource, item));
+      next = page.metadata.continue;
+      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+    }
+  }
+
+  /** Yields the changes after `resourceVersion` for five to ten minutes. Silence for `idleMs` is a `DeadlineError`. */
+  async *watch<T extends KubeObject>(
+    resource: Resource<T>,
+    { resourceVersion, idleMs }: { readonly resourceVersion: string; readonly idleMs: number },
+    signal: AbortSignal,
+  ): AsyncGenerator<WatchEvent<T>> {
+    const timeoutSeconds = Math.round(SHORTEST_WATCH_SECONDS * (1 + Math.random()));
+    const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds };
+    for await (const line of this.#transport.lines({ method: "GET", path: pathOf(resource), query }, idleMs, signal)) {
+      const { type, object } = watchEventSchema.parse(line);
+      if (type === "ERROR") throw new KubeError(`a watch of ${resource.plural}`, 500, object);
+      const { metadata } = versionedSchema.parse(object);
+      yield type === "BOOKMARK" ? { type, ...metadata } : { type, object: decode(resource, object), ...metadata };
+    }
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, draft: Draft<T>, signal: AbortSignal): Promise<T> {
+    const path = pathOf(resource, { namespace: draft.metadata.namespace });
+    const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...draft };
+    return this.#object(resource, { method: "POST", path, body }, signal);
+  }
+
+  /** Replaces the object, provided that it has not changed since it was read. */
+  update<T extends KubeObject>(resource: WholeResource<T>, object: T, signal: AbortSignal): Promise<T> {
+    return this.#object(resource, { method: "PUT", path: pathOf(resource, object.metadata), body: object }, signal);
+  }
+
+  patch<T extends KubeObject>(resource: Resource<T>, ref: Ref, patch: Patch, signal: AbortSignal): Promise<T> {
+    const { type, body, subresource } = patch;
+    const path = pathOf(resource, ref) + (subresource === undefined ? "" : `/${subresource}`);
+    return this.#object(resource, { method: "PATCH", path, body, contentType: CONTENT_TYPES[type] }, signal);
+  }
+
+  /** An object that is already gone counts as deleted. One that fails the preconditions is a conflict. */
+  async delete(
+    resource: Resource<KubeObject>,
+    ref: Ref,
+    { uid, resourceVersion }: { readonly uid: string; readonly resourceVersion?: string },
+    signal: AbortSignal,
+  ): Promise<void> {
+    const body = { apiVersion: "v1", kind: "DeleteOptions", preconditions: { uid, resourceVersion } };
+    try {
+      await this.#send(resource, { method: "DELETE", path: pathOf(resource, ref), body }, signal);
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+    }
+  }
+
+  /** Ends every connection, in use or not. */
+  close(): void {
+    this.#transport.close();
+  }
+
+  async #object<T extends KubeObject>(resource: Resource<T>, request: Request, signal: AbortSignal): Promise<T> {
+    return decode(resource, await this.#send(resource, request, signal));
+  }
+
+  async #send({ urgent }: Resource<KubeObject>, request: Request, signal: AbortSignal): Promise<unknown> {
+    if (urgent) return this.#transport.json(request, signal);
+    await this.#throttle?.(signal);
+    return untilAborted(
+      this.#inFlight(() => this.#transport.json(request, signal)),
+      signal,
+    );
+  }
+}

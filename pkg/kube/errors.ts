@@ -1,0 +1,33 @@
+import { z } from "zod";
+
+/** The settings for reaching the API server are missing or unusable. The message names the fix and holds no secret. */
+export class ConnectionError extends Error {
+  override readonly name = "ConnectionError";
+}
+
+const statusSchema = z.object({
+  kind: z.literal("Status"),
+  code: z.number().optional(),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+});
+
+/** A refusal from the API server, or from something in front of it. */
+export class KubeError extends Error {
+  override readonly name = "KubeError";
+  readonly status: number;
+  /** Such as `NotFound` or `Conflict`. Absent when the answer was no `Status`, and so perhaps not Kubernetes' own. */
+  readonly reason: string | undefined;
+
+  constructor(request: string, httpStatus: number, body: unknown) {
+    const { code = httpStatus, reason, message } = statusSchema.safeParse(body).data ?? {};
+    super(`Kubernetes answered ${code} to ${request}${message === undefined ? "" : `: ${message}`}`);
+    this.status = code;
+    this.reason = reason;
+  }
+}
+
+export const isNotFound = (error: unknown): boolean => error instanceof KubeError && error.reason === "NotFound";
+
+/** The object changed, or was created, since it was read. */
+export const isConflict = (error: unknown): boolean => error instanceof KubeError && error.status === 409;

@@ -1,0 +1,64 @@
+import type { Event, KubeObject, Lease, Node, Ref, Service } from "./objects.ts";
+
+/** Where a kind lives in the API, and how much of each object berth keeps. */
+export interface Resource<T extends KubeObject> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+  /** Its requests never queue behind others. */
+  readonly urgent?: true;
+  /** Drops what no controller reads. Sending the result back whole would erase the rest, so patch such a kind. */
+  trim?(object: T): T;
+}
+
+/** A kind that loses nothing on reading, and so can be replaced whole. */
+export type WholeResource<T extends KubeObject> = Resource<T> & { readonly whole: true };
+
+export const nodes: Resource<Node> = {
+  apiVersion: "v1",
+  kind: "Node",
+  plural: "nodes",
+  trim: ({ status: { addresses, conditions }, ...node }) => ({
+    ...node,
+    status: { addresses, conditions: conditions?.map(({ type, status, reason }) => ({ type, status, reason })) },
+  }),
+};
+
+export const services: WholeResource<Service> = { apiVersion: "v1", kind: "Service", plural: "services", whole: true };
+
+export const events: WholeResource<Event> = { apiVersion: "v1", kind: "Event", plural: "events", whole: true };
+
+export const leases: WholeResource<Lease> = {
+  apiVersion: "coordination.k8s.io/v1",
+  kind: "Lease",
+  plural: "leases",
+  urgent: true,
+  whole: true,
+};
+
+/** `namespace/name`, or the name alone for a kind without namespaces. */
+export function keyOf({ metadata: { namespace, name } }: { readonly metadata: Ref }): string {
+  return namespace === undefined ? name : `${namespace}/${name}`;
+}
+
+/** The path of an object, of a namespace's objects if there is no name, or of all objects if there is neither. */
+export function pathOf({ apiVersion, plural }: Resource<KubeObject>, { namespace, name }: Partial<Ref> = {}): string {
+  return [
+    apiVersion.includes("/") ? "apis" : "api",
+    apiVersion,
+    ...(namespace === undefined ? [] : ["namespaces", encodeURIComponent(namespace)]),
+    plural,
+    ...(name === undefined ? [] : [encodeURIComponent(name)]),
+  ].join("/");
+}
+
+/**
+ * Gives an object one shape whether it was listed (list items name no kind), watched or written. The API server has
+ * validated it against its schema, so it is not checked again.
+ */
+export function decode<T extends KubeObject>(resource: Resource<T>, json: unknown): T {
+  const sent = json as T & { readonly metadata: { readonly managedFields?: unknown } };
+  const { managedFields: _, ...metadata } = sent.metadata;
+  const object = { ...sent, apiVersion: resource.apiVersion, kind: resource.kind, metadata };
+  return resource.trim?.(object) ?? object;
+}
