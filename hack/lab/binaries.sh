@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# Finds or fetches Kubernetes and etcd, and prints a PATH that has them.
+#
+#   PATH=$(binaries.sh [PROGRAM...])       by default: etcd kube-apiserver kubectl
+#
+# The first source that has them wins: KUBEBUILDER_ASSETS and PATH, the cache, conda-forge (through
+# micromamba), then the official releases in releases.txt. The cache is $BERTH_CACHE, or the repository's .cache.
+set -euo pipefail
+
+HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+CACHE=$(realpath -m -- "${BERTH_CACHE:-$HERE/../../.cache}")
+CONDA_VERSION=1.34.3
+CONDA_DIR=$CACHE/conda-kubernetes-$CONDA_VERSION
+# Named after the pins, so that changing one fetches afresh.
+RELEASE_DIR=$CACHE/release-$(cksum <"$HERE/releases.txt" | cut -d' ' -f1)
+OWN=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH
+
+say() { echo "binaries.sh: $*" >&2; }
+die() { say "$@"; exit 1; }
+
+(($# > 0)) || set -- etcd kube-apiserver kubectl
+wanted=("$@")
+for program; do
+  [[ $program =~ ^(etcd|kubectl|kube-(apiserver|controller-manager|proxy))$ ]] ||
+    die "cannot provide \"$program\"; choose from etcd, kubectl, kube-apiserver, kube-controller-manager and kube-proxy"
+done
+
+has() { PATH=$1 type -P "$2" >/dev/null; } # path program
+
+# The user's kube-apiserver sets the version, and a folder only fills the gaps. Without one, the folder
+# comes first: a lone kubectl may be of any version.
+with() { if has "$OWN" kube-apiserver; then echo "$OWN:$1"; else echo "$1:$OWN"; fi; }
+
+# Ends the script if this PATH has all that is wanted.
+offer() {
+  local program
+  for program in "${wanted[@]}"; do has "$1" "$program" || return 0; done
+  echo "$1"
+  exit
+}
+
+offer_cache() {
+  [[ ! -e $CONDA_DIR/complete ]] || offer "$(with "$CONDA_DIR/bin")"
+  [[ ! -d $RELEASE_DIR ]] || offer "$(with "$RELEASE_DIR")"
+}
+
+from_conda() {
+  say "installing Kubernetes $CONDA_VERSION and etcd from conda-forge into $CACHE"
+  rm -rf "$CONDA_DIR"
+  if micromamba create --yes --quiet --root-prefix "$work/mamba" --prefix "$CONDA_DIR" \
+    --override-channels --channel conda-forge etcd kubernetes-{server,client,node}"=$CONDA_VERSION" &>"$work/log"; then
+    touch "$CONDA_DIR/complete"
+  else
+    tail -n 10 "$work/log" >&2
+    rm -rf "$CONDA_DIR"
+    say "conda-forge did not work; trying the official releases"
+  fi
+}
+
+unpack() { # url sha512 folder program...
+  local url=$1 sum=$2 folder=$3 program
+  shift 3
+  say "downloading $url"
+  curl --fail --silent --show-error --location --retry 2 --connect-timeout 20 --speed-limit 1000 --speed-time 60 \
+    --output "$work/archive" "$url" ||
+    die "could not download $url; put ${wanted[*]} on PATH or in KUBEBUILDER_ASSETS, or install micromamba"
+  [[ $(sha512sum <"$work/archive") == "$sum  -" ]] || die "$url does not have the SHA-512 pinned in releases.txt; nothing was kept"
+  tar -xzf "$work/archive" -C "$work" --no-same-owner "${@/#/$folder/}"
+  mkdir -p "$RELEASE_DIR"
+  for program; do mv "$work/$folder/$program" "$RELEASE_DIR/"; done
+}
+
+from_releases() {
+  local machine programs folder url sum program
+  while read -r machine programs folder url sum; do
+    [[ $machine == "$(uname -m)" ]] || continue
+    IFS=, read -ra programs <<<"$programs"
+    for program in "${wanted[@]}"; do
+      if [[ " ${programs[*]} " == *" $program "* ]] && ! has "$(with "$RELEASE_DIR")" "$program"; then
+        unpack "$url" "$sum" "$folder" "${programs[@]}"
+      fi
+    done
+  done <"$HERE/releases.txt"
+}
+
+offer "$OWN"
+offer_cache
+
+[[ $(uname -s) == Linux ]] || die "the lab runs on Linux only"
+mkdir -p "$CACHE"
+# Test files start side by side: one fetches, and the others find its result.
+exec 9>"$CACHE/binaries.lock"
+flock 9
+offer_cache
+
+work=$(mktemp -d "$CACHE/fetching.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+if command -v micromamba >/dev/null; then
+  from_conda
+  offer_cache
+fi
+from_releases
+offer_cache
+die "no source has all of ${wanted[*]} for $(uname -m); put them on PATH or in KUBEBUILDER_ASSETS, or install micromamba"
