@@ -1,0 +1,128 @@
+#!/usr/bin/env bash
+# Usage: hack/test.sh [--all] [TIER...]
+#
+# By default:  format lint types shell unit contract integration
+# --all adds:  dataplane demo contract-lab e2e, which need root or the OpenStack lab
+#
+# Every skipped tier is named. Under --all, and for a tier that you name, a skip is a failure.
+# The lab in $BERTH_OPENSTACK_LAB is used if one runs there; otherwise one is started and stopped.
+set -euo pipefail
+# shellcheck source=common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+DEFAULT_TIERS=(format lint types shell unit contract integration)
+# The lab's tiers come last, so that it starts while the others run.
+EXTRA_TIERS=(dataplane demo contract-lab e2e)
+
+all=false tiers=()
+for argument; do
+  case $argument in
+    --all) all=true ;;
+    -h | --help) usage; exit ;;
+    *)
+      [[ " ${DEFAULT_TIERS[*]} ${EXTRA_TIERS[*]} " == *" $argument "* ]] ||
+        die "there is no tier or option \"$argument\""$'\n'"$(usage)"
+      tiers+=("$argument")
+      ;;
+  esac
+done
+strict=true
+if ((${#tiers[@]} == 0)); then
+  tiers=("${DEFAULT_TIERS[@]}" "${EXTRA_TIERS[@]}")
+  strict=$all
+fi
+
+work=$(mktemp -d)
+passed=0 failed=0 summary=() complete=false
+
+finish() {
+  set +e
+  trap '' INT TERM
+  $complete || record "(cut short)" 0 1 "ended before its last tier"
+  stop_lab || record "(clean-up)" 0 1 "the lab in $BERTH_OPENSTACK_LAB did not stop"
+  rm -rf "$work"
+  printf '\n== summary, after %d s\n' "$SECONDS"
+  printf '%s\n' "${summary[@]}"
+  if [[ -n ${BERTH_TEST_TOTALS:-} ]]; then
+    echo "$passed $failed" >"$BERTH_TEST_TOTALS"
+  else
+    echo "$passed passed, $failed failed"
+  fi
+  exit $((failed > 0))
+}
+trap finish EXIT
+trap 'exit 1' INT TERM
+
+record() { # tier passed failed remark
+  local verdict=ok
+  (($2 > 0)) || verdict=skipped
+  (($3 == 0)) || verdict=FAILED
+  summary+=("$(printf '%-13s %-8s %s' "$1" "$verdict" "$4")")
+  passed=$((passed + $2)) failed=$((failed + $3))
+}
+
+skip() { # tier reason
+  echo "skipped: $2"
+  if $strict; then record "$1" 0 1 "skipped: $2"; else record "$1" 0 0 "$2"; fi
+}
+
+check() { # tier command...: counts as one test
+  local tier=$1 began=$SECONDS bad=0
+  shift
+  "$@" || bad=1
+  record "$tier" $((1 - bad)) "$bad" "$((SECONDS - began)) s"
+}
+
+suite() { # a project of vitest.config.ts
+  local report=$work/$1.json began=$SECONDS status=0 good=0 total=0 bad
+  vitest run --project "$1" --allowOnly=false --reporter=default --reporter=json "--outputFile.json=$report" || status=$?
+  if [[ -s $report ]]; then
+    read -r good total < <(node -p 'const r = require(process.argv[1]); r.numPassedTests + " " + r.numTotalTests' "$report")
+  fi
+  # A skipped test counts as failed. So does a run that broke outside any test, or ran none.
+  bad=$((total - good))
+  ((bad > 0 || (status == 0 && good > 0))) || bad=1
+  record "$1" "$good" "$bad" "$good of $total tests in $((SECONDS - began)) s"
+}
+
+check_shell() { find hack -name '*.sh' -exec shellcheck --external-sources --source-path=SCRIPTDIR .ci/run {} +; }
+
+why_no_kubernetes() { hack/lab/binaries.sh >/dev/null || echo "needs etcd, kube-apiserver and kubectl"; }
+why_no_lab() { lab_is_running || echo "needs the OpenStack lab (hack/lab/openstack.sh install)"; }
+
+# Prints the first reason why a tier cannot run here, or nothing.
+why_not() {
+  if ! $strict && [[ " ${EXTRA_TIERS[*]} " == *" $1 "* ]]; then
+    echo "runs with --all"
+    return
+  fi
+  case $1 in
+    shell) command -v shellcheck >/dev/null || echo "needs shellcheck" ;;
+    integration) why_no_kubernetes ;;
+    dataplane) why_no_dataplane ;;
+    demo) why_no_dataplane; why_no_kubernetes ;;
+    contract-lab) why_no_lab ;;
+    e2e) why_no_dataplane; why_no_kubernetes; why_no_lab ;;
+  esac | sed -n 1p
+}
+
+needs_lab() { $strict && [[ " $* " == *" contract-lab "* || " $* " == *" e2e "* ]]; }
+
+install_packages
+if needs_lab "${tiers[@]}"; then start_lab; fi
+for tier in "${tiers[@]}"; do
+  printf '\n== %s\n' "$tier"
+  if needs_lab "$tier"; then await_lab || true; fi
+  reason=$(why_not "$tier")
+  if [[ -n $reason ]]; then
+    skip "$tier" "$reason"
+    continue
+  fi
+  case $tier in
+    format | lint | types) check "$tier" npm run --silent "check:$tier" ;;
+    shell) check shell check_shell ;;
+    demo) check demo hack/demo.sh ;;
+    *) suite "$tier" ;;
+  esac
+done
+complete=true
