@@ -68,12 +68,16 @@ export class KubeClient {
     }
   }
 
-  /** Every object in every namespace, as of one moment after the call. */
-  async list<T extends KubeObject>(resource: Resource<T>, signal: AbortSignal): Promise<Listing<T>> {
+  /** Every matching object in every namespace, as of one moment after the call. */
+  async list<T extends KubeObject>(
+    resource: Resource<T>,
+    signal: AbortSignal,
+    { fieldSelector }: { readonly fieldSelector?: string } = {},
+  ): Promise<Listing<T>> {
     const items: T[] = [];
     let next: string | undefined;
     for (;;) {
-      const query = { limit: PAGE_SIZE, continue: next };
+      const query = { limit: PAGE_SIZE, continue: next, fieldSelector };
       const page = pageSchema.parse(
         await this.#send(resource, { method: "GET", path: pathOf(resource), query }, signal),
       );

@@ -48,6 +48,10 @@ export class Informer<T extends KubeObject> {
     this.#idleMs = idleMs;
   }
 
+  get size(): number {
+    return this.#objects.size;
+  }
+
   get(key: string): T | undefined {
     return this.#objects.get(key);
   }
