@@ -1,4 +1,6 @@
 import type { ControllerDefinition } from "./controller.ts";
+import { lifecycleController } from "./lifecycle/controller.ts";
+import { nodeController } from "./node/controller.ts";
 
 /** Every controller that berth-ccm can host. */
-export const controllers: readonly ControllerDefinition[] = [];
+export const controllers: readonly ControllerDefinition[] = [nodeController, lifecycleController];

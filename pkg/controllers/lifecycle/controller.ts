@@ -1,0 +1,192 @@
+import { RetryLaterError } from "../../cloudprovider/errors.ts";
+import type { Instance, Instances, Lookup } from "../../cloudprovider/instances.ts";
+import { isConflict, KubeError } from "../../kube/errors.ts";
+import type { Informer } from "../../kube/informer.ts";
+import type { Node } from "../../kube/objects.ts";
+import { nodes } from "../../kube/resources.ts";
+import { describeError } from "../../observability/logger.ts";
+import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
+import { done, type Outcome } from "../../runtime/outcome.ts";
+import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { lookupFailed } from "../node/problems.ts";
+import { hasTaint, knownProviderID } from "../node/state.ts";
+import { Warnings } from "../node/warnings.ts";
+import { NodeWriter, replanning } from "../node/writer.ts";
+import { DeletionBudget } from "./budget.ts";
+import { type Evidence, holdsKnownServer, isDue, type Look, locate, weigh } from "./evidence.ts";
+import { type Action, isDown, planLifecycle, SHUTDOWN_TAINT } from "./plan.ts";
+
+export const lifecycleController: ControllerDefinition = {
+  name: "cloud-node-lifecycle-controller",
+  alias: "cloud-node-lifecycle",
+  component: "cloud-node-lifecycle-controller",
+  create(context) {
+    const { instances } = context.cloud;
+    if (!instances) return { kind: "skipped", reason: "the cloud provider knows no instances" };
+    const controller = new LifecycleController(context, instances);
+    return { kind: "ready", run: (signal) => controller.run(signal) };
+  },
+};
+
+const WORKERS = 8;
+/** Up to this many servers are asked about one by one, which costs the cloud less than listing them all. */
+const MOST_PROBES = 3;
+
+/** A periodic survey gathers evidence on the Nodes that are down; a queue acts on it, Node by Node. */
+class LifecycleController {
+  readonly #context: ControllerContext;
+  readonly #instances: Instances;
+  readonly #nodes: Informer<Node>;
+  readonly #writer: NodeWriter;
+  readonly #warnings: Warnings;
+  readonly #budget: DeletionBudget;
+  readonly #loop: ReconcileLoop;
+  /** By UID, and only for Nodes that are down. A new leader starts with none, and so waits in full. */
+  readonly #evidence = new Map<string, Evidence>();
+
+  constructor(context: ControllerContext, instances: Instances) {
+    this.#context = context;
+    this.#instances = instances;
+    this.#writer = new NodeWriter(context);
+    this.#warnings = new Warnings(context);
+    this.#budget = new DeletionBudget(context.config.nodeLifecycle.maxDeletions, context.clock);
+    const reconcile = replanning((name, signal) => this.#reconcile(name, signal));
+    this.#loop = new ReconcileLoop({ name: "node-lifecycle", workers: WORKERS, reconcile }, context);
+
+    this.#nodes = context.informers.of(nodes);
+    this.#nodes.onChange((previous, current) => {
+      if (previous && !isSameCase(previous, current)) {
+        this.#evidence.delete(previous.metadata.uid);
+        this.#warnings.clear(previous);
+      }
+      if (current && hasTaint(current, SHUTDOWN_TAINT)) this.#loop.add(current.metadata.name);
+    });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const survey = { what: "Checking the servers of Nodes", intervalMs: this.#context.tuning.nodeMonitorPeriodMs };
+    await Promise.all([
+      periodically(survey, this.#context, signal, () => this.#survey(signal)),
+      this.#loop.run(signal),
+    ]);
+  }
+
+  async #survey(signal: AbortSignal): Promise<void> {
+    const { clock, config } = this.#context;
+    const { deleteNodes, confirmAfterMs } = config.nodeLifecycle;
+    const down = [...this.#nodes.values()].filter(isDown);
+    const began = clock.monotonic();
+    const note = (node: Node, lookup: Lookup<Instance> | undefined, source: Look["source"]): void => {
+      const { uid, name } = node.metadata;
+      if (!lookup || !isSameCase(node, this.#nodes.get(name))) return;
+      const look = { lookup, began, ended: clock.monotonic(), source };
+      this.#evidence.set(uid, weigh(this.#evidence.get(uid), look, confirmAfterMs));
+      if (lookup.kind === "found") this.#warnings.clear(node);
+      this.#loop.add(name);
+    };
+    const awaitsList = (node: Node): boolean =>
+      deleteNodes &&
+      isDue(this.#evidence.get(node.metadata.uid), began, confirmAfterMs) &&
+      knownProviderID(node) !== undefined &&
+      this.#withinCap(node);
+
+    if (down.length <= MOST_PROBES && !down.some(awaitsList)) {
+      await Promise.all(down.map(async (node) => note(node, await this.#probe(node, signal), "probe")));
+      return;
+    }
+    const inventory = await this.#ask(down, signal, () => this.#instances.inventory(0, signal));
+    if (!inventory) return;
+    const source = holdsKnownServer(inventory, this.#nodes.values()) ? "list" : "strange list";
+    for (const node of down) note(node, await locate(node, (identity) => inventory.find(identity)), source);
+  }
+
+  async #reconcile(name: string, signal: AbortSignal): Promise<Outcome> {
+    const node = this.#nodes.get(name);
+    if (!node) return done;
+    const action = this.#plan(node);
+    switch (action.kind) {
+      case "none":
+        break;
+      case "warn":
+        this.#warnings.raise(node, action.problem);
+        break;
+      case "taint":
+      case "untaint": {
+        await this.#writer.edit(node, { taints: action.taints }, signal);
+        const change = action.kind === "taint" ? "Added" : "Removed";
+        this.#context.log.info(`${change} the shutdown taint`, { node: name });
+        break;
+      }
+      case "delete":
+        if (await this.#isStillGone(node, signal)) await this.#delete(node, signal);
+    }
+    return done;
+  }
+
+  #plan(node: Node): Action {
+    const policy = { ...this.#context.config.nodeLifecycle, paused: !this.#withinCap(node) };
+    return planLifecycle(node, this.#evidence.get(node.metadata.uid), policy);
+  }
+
+  #withinCap(node: Node): boolean {
+    return this.#budget.allows(node.metadata.uid, this.#nodes.size);
+  }
+
+  /** A list can leave out a server that exists, as when one of Nova's cells is down, so the last word is a probe's. */
+  async #isStillGone(node: Node, signal: AbortSignal): Promise<boolean> {
+    if ((await this.#probe(node, signal))?.kind === "missing") return true;
+    this.#evidence.delete(node.metadata.uid);
+    return false;
+  }
+
+  async #delete(node: Node, signal: AbortSignal): Promise<void> {
+    const { kube, events, log } = this.#context;
+    const { name, uid, resourceVersion } = node.metadata;
+    // Other workers may have used up the cap while the cloud answered.
+    if (this.#plan(node).kind !== "delete") return;
+    this.#budget.spend(uid);
+    try {
+      // The version is that of a Node that was down: if it has turned Ready since, the API server refuses.
+      await kube.delete(nodes, node.metadata, { uid, resourceVersion }, signal);
+    } catch (error) {
+      if (error instanceof KubeError && error.status < 500) this.#budget.refund(uid);
+      if (isConflict(error) || signal.aborted) throw error;
+      this.#evidence.delete(uid);
+      this.#warnings.raise(node, {
+        reason: "DeletingNodeFailed",
+        message: "Cannot delete the Node, whose server is gone. Check that berth's role may delete Nodes",
+        detail: describeError(error),
+      });
+      return;
+    }
+    const providerID = knownProviderID(node);
+    this.#evidence.delete(uid);
+    events.normal(node, "DeletingNode", `Deleting the Node, because its server ${providerID} no longer exists`);
+    log.info("Deleted a Node whose server is gone", { node: name, providerID });
+  }
+
+  #probe(node: Node, signal: AbortSignal): Promise<Lookup<Instance> | undefined> {
+    return this.#ask([node], signal, () => locate(node, (identity) => this.#instances.probe(identity, signal)));
+  }
+
+  /** Undefined if the cloud gave no answer. What a troubled cloud said before is not trusted either. */
+  async #ask<T>(about: readonly Node[], signal: AbortSignal, question: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await question();
+    } catch (error) {
+      signal.throwIfAborted();
+      for (const node of about) {
+        this.#evidence.delete(node.metadata.uid);
+        if (!(error instanceof RetryLaterError)) this.#warnings.raise(node, lookupFailed(error));
+      }
+      return undefined;
+    }
+  }
+}
+
+/** Whether what was learnt about a Node that was down still holds for its later version. */
+function isSameCase(earlier: Node, later: Node | undefined): boolean {
+  return (
+    later?.metadata.uid === earlier.metadata.uid && isDown(later) && knownProviderID(later) === knownProviderID(earlier)
+  );
+}

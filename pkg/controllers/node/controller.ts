@@ -1,0 +1,187 @@
+import { Histogram } from "prom-client";
+import { RetryLaterError } from "../../cloudprovider/errors.ts";
+import type { InstanceDetails, Instances, Lookup } from "../../cloudprovider/instances.ts";
+import type { Informer } from "../../kube/informer.ts";
+import type { Node } from "../../kube/objects.ts";
+import { nodes } from "../../kube/resources.ts";
+import { periodically, type Reconcile, ReconcileLoop } from "../../runtime/loop.ts";
+import { done, type Outcome, wait } from "../../runtime/outcome.ts";
+import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { patiently } from "../waiting.ts";
+import { PROVIDED_NODE_IP, planAddresses } from "./addresses.ts";
+import { laggingLabels, planInitialization, planUpkeep } from "./plan.ts";
+import { lookupFailed, type Problem, unmatched } from "./problems.ts";
+import { identityOf, isInitialized, isManaged } from "./state.ts";
+import { Warnings } from "./warnings.ts";
+import { NodeWriter, replanning } from "./writer.ts";
+
+export const nodeController: ControllerDefinition = {
+  name: "cloud-node-controller",
+  alias: "cloud-node",
+  component: "cloud-node-controller",
+  create(context) {
+    const { instances } = context.cloud;
+    if (!instances) return { kind: "skipped", reason: "the cloud provider knows no instances" };
+    const controller = new NodeController(context, instances);
+    return { kind: "ready", run: (signal) => controller.run(signal) };
+  },
+};
+
+/** Workers mostly wait for the cloud, and those that ask together share their calls. */
+const DEFAULT_WORKERS = 32;
+const RECHECK = { minMs: 1000, maxMs: 60_000 };
+
+/** Initialises new Nodes, and keeps the addresses of the others current. */
+class NodeController {
+  readonly #context: ControllerContext;
+  readonly #instances: Instances;
+  readonly #nodes: Informer<Node>;
+  readonly #writer: NodeWriter;
+  readonly #warnings: Warnings;
+  /** Two queues, so that a new Node never waits behind the refresh of all the others. */
+  readonly #initializing: ReconcileLoop;
+  readonly #refreshing: ReconcileLoop;
+  /** By name: when each Node last changed in a way that makes earlier answers from the cloud too old for it. */
+  readonly #changedAt = new Map<string, number>();
+  readonly #delays: readonly Histogram[];
+
+  constructor(context: ControllerContext, instances: Instances) {
+    this.#context = context;
+    this.#instances = instances;
+    this.#writer = new NodeWriter(context);
+    this.#warnings = new Warnings(context);
+
+    const workers = context.tuning.nodeWorkers ?? DEFAULT_WORKERS;
+    const loop = (name: string, reconcile: Reconcile): ReconcileLoop =>
+      new ReconcileLoop({ name, workers, reconcile: patiently(replanning(reconcile)) }, context);
+    this.#initializing = loop("Nodes", (name, signal) => this.#initialize(name, signal));
+    this.#refreshing = loop("node-refresh", (name, signal) => this.#refresh(name, signal));
+
+    // Addresses are written before the taint goes, so both of the standard delays end at the same moment.
+    this.#delays = Object.entries({
+      node_controller_cloud_provider_taint_removal_delay_seconds:
+        "Time from a Node's creation until it lost its taint.",
+      node_controller_initial_node_sync_delay_seconds: "Time from a Node's creation until it was initialised.",
+    }).map(
+      ([name, help]) => new Histogram({ name, help, buckets: [1, 4, 16, 64, 256, 1024], registers: [context.metrics] }),
+    );
+
+    this.#nodes = context.informers.of(nodes);
+    this.#nodes.onChange((previous, current) => this.#notice(previous, current));
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const refresh = { what: "Refreshing Nodes", intervalMs: this.#context.tuning.nodeStatusUpdateFrequencyMs };
+    await Promise.all([
+      periodically(refresh, this.#context, signal, () => {
+        for (const node of this.#nodes.values()) if (isInitialized(node)) this.#refreshing.add(node.metadata.name);
+      }),
+      this.#initializing.run(signal),
+      this.#refreshing.run(signal),
+    ]);
+  }
+
+  #notice(previous: Node | undefined, current: Node | undefined): void {
+    if (!current) {
+      if (previous) this.#warnings.clear(previous);
+      if (previous) this.#changedAt.delete(previous.metadata.name);
+      return;
+    }
+    const { name } = current.metadata;
+    const changed = !previous || inputsOf(previous) !== inputsOf(current);
+    if (changed) this.#changedAt.set(name, this.#context.clock.monotonic());
+    if (!isInitialized(current)) this.#initializing.add(name);
+    else if (changed && (!previous || isInitialized(previous))) this.#refreshing.add(name);
+  }
+
+  async #initialize(name: string, signal: AbortSignal): Promise<Outcome> {
+    const asked = this.#nodes.get(name);
+    if (!asked || isInitialized(asked) || !isManaged(asked)) return done;
+    const lookup = await this.#describe(asked, 0, signal);
+    let node = this.#latest(asked);
+    if (!node) return done;
+    if (lookup.kind !== "found") return this.#hold(node, unmatched(node, lookup));
+    const plan = planAddresses(node, lookup.instance.addresses);
+    if (plan.kind === "invalid") return this.#hold(node, plan.problem);
+
+    // Addresses come first: no pod starts on a Node without them, and after a crash the taint brings berth back.
+    if (plan.kind === "set") node = await this.#writer.setAddresses(node, plan.addresses, signal);
+    node = await this.#writer.edit(node, planInitialization(node, lookup.instance), signal);
+    this.#announce(node);
+    return done;
+  }
+
+  async #refresh(name: string, signal: AbortSignal): Promise<Outcome> {
+    const asked = this.#nodes.get(name);
+    if (!asked || !isInitialized(asked) || !isManaged(asked)) return done;
+    // Half a period: all of one round share a listing, and the next round gets a new one.
+    const maxAgeMs = Math.min(this.#context.tuning.nodeStatusUpdateFrequencyMs / 2, this.#sinceChange(asked));
+    const lookup = await this.#describe(asked, maxAgeMs, signal);
+    let node = this.#latest(asked);
+    if (!node) return done;
+
+    const edit = planUpkeep(node, lookup.kind === "found" ? lookup.instance : undefined);
+    if (edit) node = await this.#writer.edit(node, edit, signal);
+    if (lookup.kind !== "found") {
+      this.#warnings.raise(node, unmatched(node, lookup));
+      return done;
+    }
+    const plan = planAddresses(node, lookup.instance.addresses);
+    if (plan.kind === "invalid") this.#warnings.raise(node, plan.problem);
+    else this.#warnings.clear(node);
+    if (plan.kind === "set") {
+      await this.#writer.setAddresses(node, plan.addresses, signal);
+      const addresses = plan.addresses.map(({ address }) => address).join(",");
+      this.#context.log.info("Updated a Node's addresses", { node: name, addresses });
+    }
+    return done;
+  }
+
+  async #describe(node: Node, maxAgeMs: number, signal: AbortSignal): Promise<Lookup<InstanceDetails>> {
+    try {
+      return await this.#instances.describe(identityOf(node), { maxAgeMs, known: node.status.addresses }, signal);
+    } catch (error) {
+      // A failed refresh harms no Node, and an event on each of thousands would say no more than the log does.
+      const worthTelling = !isInitialized(node) && !signal.aborted && !(error instanceof RetryLaterError);
+      if (worthTelling) this.#warnings.raise(node, lookupFailed(error));
+      throw error;
+    }
+  }
+
+  /**
+   * The newest version of a Node, since others write to a new one many times while the cloud answers. Undefined if the
+   * answer no longer fits it; that change has queued it again.
+   */
+  #latest(asked: Node): Node | undefined {
+    const node = this.#nodes.get(asked.metadata.name);
+    return node && inputsOf(node) === inputsOf(asked) ? node : undefined;
+  }
+
+  /** The Node keeps its taint. The longer it has been stuck, the less often the cloud is asked. */
+  #hold(node: Node, problem: Problem): Outcome {
+    this.#warnings.raise(node, problem);
+    return wait(Math.min(Math.max(this.#sinceChange(node) / 2, RECHECK.minMs), RECHECK.maxMs), problem.reason);
+  }
+
+  #sinceChange(node: Node): number {
+    const now = this.#context.clock.monotonic();
+    return now - (this.#changedAt.get(node.metadata.name) ?? now);
+  }
+
+  #announce(node: Node): void {
+    const { clock, events, log } = this.#context;
+    const { name, creationTimestamp = "" } = node.metadata;
+    const seconds = Math.max((clock.now() - Date.parse(creationTimestamp)) / 1000, 0);
+    for (const delay of this.#delays) delay.observe(seconds);
+    this.#warnings.clear(node);
+    events.normal(node, "Synced", `Initialised from server ${node.spec.providerID}`);
+    log.info("Initialised a Node", { node: name, providerID: node.spec.providerID });
+  }
+}
+
+/** All of a Node that calls for a new pass when it changes. Heartbeats are not among it. */
+function inputsOf(node: Node): string {
+  const { uid, annotations } = node.metadata;
+  const state = [isInitialized(node), isManaged(node), laggingLabels(node)];
+  return JSON.stringify([uid, node.spec.providerID, annotations?.[PROVIDED_NODE_IP], ...state]);
+}

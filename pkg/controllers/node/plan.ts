@@ -1,0 +1,45 @@
+import type { Instance, InstanceDetails } from "../../cloudprovider/instances.ts";
+import type { Node } from "../../kube/objects.ts";
+import { formatRecord, INSTANCE_RECORD, knownProviderID, UNINITIALIZED_TAINT } from "./state.ts";
+import type { NodeEdit } from "./writer.ts";
+
+const LABELS = [
+  { fact: "instanceType", stable: "node.kubernetes.io/instance-type", beta: "beta.kubernetes.io/instance-type" },
+  { fact: "zone", stable: "topology.kubernetes.io/zone", beta: "failure-domain.beta.kubernetes.io/zone" },
+  { fact: "region", stable: "topology.kubernetes.io/region", beta: "failure-domain.beta.kubernetes.io/region" },
+] as const;
+
+/** The one write that opens a Node to pods, so that no pod is scheduled by labels that are not there yet. */
+export function planInitialization(node: Node, instance: InstanceDetails): NodeEdit {
+  const labels = LABELS.flatMap(({ fact, stable, beta }) => {
+    const value = instance[fact];
+    return value ? [stable, beta].map((key) => [key, value] as const) : [];
+  });
+  return {
+    providerID: node.spec.providerID || instance.providerID,
+    labels: Object.fromEntries(labels),
+    taints: (node.spec.taints ?? []).filter(({ key }) => key !== UNINITIALIZED_TAINT),
+  };
+}
+
+/** Stable labels that are missing or differ from their beta twins, with the twins' values. */
+export function laggingLabels({ metadata: { labels = {} } }: Node): Record<string, string> {
+  return Object.fromEntries(
+    LABELS.flatMap(({ stable, beta }) => {
+      const value = labels[beta];
+      return value === undefined || value === labels[stable] ? [] : [[stable, value] as const];
+    }),
+  );
+}
+
+/**
+ * What an initialised Node lacks, if anything. It gets no providerID, which could never be corrected, and no fresh
+ * labels, which volumes and running pods may depend on.
+ */
+export function planUpkeep(node: Node, instance: Instance | undefined): NodeEdit | undefined {
+  const labels = laggingLabels(node);
+  if (instance && !node.spec.providerID && knownProviderID(node) !== instance.providerID) {
+    return { labels, annotations: { [INSTANCE_RECORD]: formatRecord(node, instance.providerID) } };
+  }
+  return Object.keys(labels).length > 0 ? { labels } : undefined;
+}

@@ -1,0 +1,56 @@
+import type { Patch } from "../../kube/client.ts";
+import { isConflict, isNotFound } from "../../kube/errors.ts";
+import type { Node, NodeAddress, Taint } from "../../kube/objects.ts";
+import { nodes } from "../../kube/resources.ts";
+import type { Reconcile } from "../../runtime/loop.ts";
+import { wait } from "../../runtime/outcome.ts";
+import type { ControllerContext } from "../controller.ts";
+
+/** One write to a Node. Labels and annotations are merged into the Node's; `taints` is the whole new list. */
+export interface NodeEdit {
+  readonly providerID?: string | undefined;
+  readonly labels?: Readonly<Record<string, string>>;
+  readonly annotations?: Readonly<Record<string, string>>;
+  readonly taints?: readonly Taint[];
+}
+
+/** The newer Node normally arrives well before this, and brings the next pass with it. */
+const OUTDATED_RETRY_MS = 1000;
+
+/** Every write names the version that it was planned on, so it can undo nobody's change and hit no namesake. */
+export class NodeWriter {
+  readonly #context: Pick<ControllerContext, "kube" | "informers">;
+
+  constructor(context: Pick<ControllerContext, "kube" | "informers">) {
+    this.#context = context;
+  }
+
+  edit(node: Node, { providerID, labels, annotations, taints }: NodeEdit, signal: AbortSignal): Promise<Node> {
+    const metadata = { resourceVersion: node.metadata.resourceVersion, labels, annotations };
+    return this.#patch(node, { type: "merge", body: { metadata, spec: { providerID, taints } } }, signal);
+  }
+
+  /** A merge patch, because a strategic one would match addresses by their type, which is not unique. */
+  setAddresses(node: Node, addresses: readonly NodeAddress[], signal: AbortSignal): Promise<Node> {
+    const body = { metadata: { resourceVersion: node.metadata.resourceVersion }, status: { addresses } };
+    return this.#patch(node, { type: "merge", subresource: "status", body }, signal);
+  }
+
+  async #patch(node: Node, patch: Patch, signal: AbortSignal): Promise<Node> {
+    const written = await this.#context.kube.patch(nodes, node.metadata, patch, signal);
+    this.#context.informers.of(nodes).observe(written);
+    return written;
+  }
+}
+
+/** Makes a write that found the Node changed or gone a wait instead of a failure. */
+export function replanning(reconcile: Reconcile): Reconcile {
+  return async (key, signal) => {
+    try {
+      return await reconcile(key, signal);
+    } catch (error) {
+      if (isConflict(error) || isNotFound(error)) return wait(OUTDATED_RETRY_MS, "the Node has changed");
+      throw error;
+    }
+  };
+}
