@@ -29,3 +29,6 @@ export interface Table {
   /** Frontends by the `namespace/name` of their Service. */
   readonly services: ReadonlyMap<string, readonly Frontend[]>;
 }
+
+/** What makes a frontend unique, in words fit for a message. */
+export const frontendName = ({ address, protocol, port }: Frontend): string => `${protocol} port ${port} of ${address}`;

@@ -1,0 +1,19 @@
+import type { Frontend, Table } from "../wire/table.ts";
+
+/** How the next table differs from the present one. */
+export interface Change {
+  /** Absent when they stay. */
+  readonly nodes?: readonly string[] | undefined;
+  /** The new frontends of each Service that differs: none for one that goes. */
+  readonly services: ReadonlyMap<string, readonly Frontend[]>;
+}
+
+/** What forwards packets. It gets one call at a time, and each takes effect whole or not at all. */
+export interface DataPlane {
+  /** Puts this table in force, whatever was there. */
+  replace(table: Table): Promise<void>;
+  /** Changes `table`, which is in force, at a cost that follows the change. */
+  update(table: Table, change: Change): Promise<void>;
+  /** Rejects if something else on the host has removed the table. */
+  verify(): Promise<void>;
+}
