@@ -1,0 +1,37 @@
+import { stringify } from "yaml";
+import { newSecretFile } from "./agent.ts";
+import type { Netns } from "./netns.ts";
+import { exposePort } from "./netns-traffic.ts";
+import { startProgram, tempDir, tempFile, until } from "./process.ts";
+
+const PORT = 15_203;
+
+export type GatewayProgram = Awaited<ReturnType<typeof startGatewayIn>>;
+
+/** The built berth-gateway in a namespace, until clean-up. Its `url` works from the host, also after `start`. */
+export async function startGatewayIn(netns: Netns, { secretFile = newSecretFile() } = {}) {
+  const stateDir = tempDir();
+  const config = tempFile("gateway.yaml", stringify({ listen: { address: "127.0.0.1", port: PORT }, secretFile, stateDir }));
+
+  async function launch() {
+    const program = startProgram("berth-gateway", [`--config=${config}`], { netns: netns.name, outlivesTest: true });
+    await until("berth-gateway to listen", () => {
+      if (!program.running) throw new Error(`berth-gateway ended while starting:\n${program.output}`);
+      return program.output.includes("Listening");
+    });
+    return program;
+  }
+
+  const [program, port] = await Promise.all([launch(), exposePort(netns, PORT)]);
+  const gateway = {
+    url: `http://127.0.0.1:${port}`,
+    secretFile,
+    stateDir,
+    program,
+    /** Starts it again, after `program.stop()`. */
+    async start() {
+      gateway.program = await launch();
+    },
+  };
+  return gateway;
+}
