@@ -8,6 +8,8 @@ import type { Change, DataPlane } from "./dataplane.ts";
 import { HeldTable } from "./held-table.ts";
 import { StateFile } from "./state-file.ts";
 
+type Request = Position & { readonly cluster: string };
+
 const NO_CHANGE: Change = { services: new Map() };
 
 /** Decides which updates count, and keeps the data plane and the state file in step with them, one at a time. */
@@ -22,6 +24,7 @@ export class Agent {
   readonly #frontends: Gauge;
   #seen: Generation = { term: 0, sequence: 0 };
   #accepted: Generation | undefined;
+  #cluster: string | undefined;
   /** `unknown`: no table yet, so whatever an earlier process left in force is left alone. */
   #rules: "unknown" | "in force" | "lost" = "unknown";
   #problem: string | undefined;
@@ -57,19 +60,24 @@ export class Agent {
   }
 
   /** Resolves once the update is in force. Otherwise throws Refusal, and the last good table stays. */
-  accept(request: Position, update: Update): Promise<void> {
+  accept(request: Request, update: Update): Promise<void> {
     return this.#inTurn(async () => {
+      const { cluster } = request;
       const generation = this.#admit(request);
       const accepted = this.#accepted;
-      if (update.kind === "delta" && (accepted?.term !== generation.term || accepted.sequence < update.base)) {
+      if (
+        update.kind === "delta" &&
+        (cluster !== this.#cluster || accepted?.term !== generation.term || accepted.sequence < update.base)
+      ) {
         throw new Refusal("resync", "the gateway lacks the table that this delta changes");
       }
       const change = this.#table.plan(update);
       const differs = change.nodes !== undefined || change.services.size > 0;
       if (differs || this.#rules !== "in force") await this.#apply(change);
-      if (differs || update.kind === "full") this.#file.save({ term: generation.term, table: this.#table });
+      if (differs || update.kind === "full") this.#file.save({ cluster, term: generation.term, table: this.#table });
       if (update.kind === "full") this.#env.log.info("Took a full table", { frontends: this.#table.frontendCount });
       this.#accepted = generation;
+      this.#cluster = cluster;
     });
   }
 
@@ -95,6 +103,7 @@ export class Agent {
       const saved = await this.#file.load();
       if (!saved) return;
       this.#commit(this.#table.plan(saved.table));
+      this.#cluster = saved.cluster;
       this.#seen = { term: saved.term, sequence: 0 };
       this.#rules = "lost";
       this.#env.log.info("Restoring the saved table", { path, frontends: this.#table.frontendCount });
@@ -103,7 +112,14 @@ export class Agent {
     }
   }
 
-  #admit({ instance, term, sequence }: Position): Generation {
+  #admit({ cluster, instance, term, sequence }: Request): Generation {
+    if (cluster !== this.#cluster && this.#table.services.size > 0) {
+      throw new Refusal(
+        "foreign",
+        `the gateway serves cluster ${this.#cluster}, not ${cluster}; if this is that cluster restored, set ` +
+          `--cluster-id=${this.#cluster}; otherwise stop berth-gateway, remove ${this.#file.path} and start it again`,
+      );
+    }
     if (term < this.#seen.term) throw new Refusal("superseded", "a controller that started later drives this gateway");
     if (instance !== this.#instance) throw new Refusal("resync", "the request is for another gateway process");
     if (term === this.#seen.term && sequence <= this.#seen.sequence) {

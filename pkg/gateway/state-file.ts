@@ -10,9 +10,15 @@ import type { Table } from "../wire/table.ts";
 const VERSION = 1;
 const SAVE_INTERVAL_MS = 1000;
 
-const stateSchema = z.object({ version: z.literal(VERSION), term: z.int().min(0), table: fullSchema });
+const stateSchema = z.object({
+  version: z.literal(VERSION),
+  cluster: z.string(),
+  term: z.int().min(0),
+  table: fullSchema,
+});
 
 interface State {
+  readonly cluster: string;
   readonly term: number;
   readonly table: Table;
 }
@@ -69,9 +75,14 @@ export class StateFile {
     this.#saving = undefined;
   }
 
-  async #write({ term, table }: State): Promise<void> {
+  async #write({ cluster, term, table }: State): Promise<void> {
     const services = Array.from(table.services, ([key, frontends]) => ({ key, frontends }));
-    const text = JSON.stringify({ version: VERSION, term, table: { kind: "full", nodes: table.nodes, services } });
+    const text = JSON.stringify({
+      version: VERSION,
+      cluster,
+      term,
+      table: { kind: "full", nodes: table.nodes, services },
+    });
     const draft = `${this.path}.new`;
     const file = await open(draft, "w", 0o600);
     try {

@@ -13,6 +13,7 @@ export const REFUSALS = {
   malformed: 400,
   forged: 401,
   expired: 401,
+  foreign: 403,
   resync: 409,
   superseded: 409,
   replayed: 409,

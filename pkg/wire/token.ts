@@ -9,6 +9,8 @@ import { describeIssues, generationSchema, Refusal } from "./messages.ts";
 const HEADER = { alg: "HS256", typ: "berth-v1+jwt" };
 
 const claimsSchema = generationSchema.extend({
+  /** The ID of the cluster whose table this is. */
+  cluster: z.string().min(1).max(253),
   /** The gateway process that the request is for. No other, and no later one, takes it. */
   instance: z.string(),
   /** Of the body, which travels beside the token so that a forgery is refused unread. */

@@ -36,7 +36,9 @@ test("any run of element updates leaves the kernel with the rules that a replace
     await stepwise.replace(held);
     for (const { key, frontends, nodes } of edits) {
       if (nodes) wanted.setNodes(nodes);
-      const services = wanted.setService(key, frontends).map((key) => ({ key, frontends: wanted.services.get(key) ?? [] }));
+      const services = wanted
+        .setService(key, frontends)
+        .map((key) => ({ key, frontends: wanted.services.get(key) ?? [] }));
       const change = held.plan({ kind: "delta", base: 0, nodes: wanted.nodes, services });
       await stepwise.update(held, change);
       held.commit(change);

@@ -11,7 +11,10 @@ export type GatewayProgram = Awaited<ReturnType<typeof startGatewayIn>>;
 /** The built berth-gateway in a namespace, until clean-up. Its `url` works from the host, also after `start`. */
 export async function startGatewayIn(netns: Netns, { secretFile = newSecretFile() } = {}) {
   const stateDir = tempDir();
-  const config = tempFile("gateway.yaml", stringify({ listen: { address: "127.0.0.1", port: PORT }, secretFile, stateDir }));
+  const config = tempFile(
+    "gateway.yaml",
+    stringify({ listen: { address: "127.0.0.1", port: PORT }, secretFile, stateDir }),
+  );
 
   async function launch() {
     const program = startProgram("berth-gateway", [`--config=${config}`], { netns: netns.name, outlivesTest: true });

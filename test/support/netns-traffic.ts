@@ -3,7 +3,11 @@ import type { Netns } from "./netns.ts";
 import { repository } from "./paths.ts";
 import { freePort, startCommand, tempDir, until } from "./process.ts";
 
-const peer = (role: string, options: object) => [repository("test/support/netns-peer.mjs"), role, JSON.stringify(options)];
+const peer = (role: string, options: object) => [
+  repository("test/support/netns-peer.mjs"),
+  role,
+  JSON.stringify(options),
+];
 
 async function startPeer(netns: Netns | undefined, role: string, options: object) {
   const program = startCommand(process.execPath, peer(role, options), { netns: netns?.name, outlivesTest: true });

@@ -32,7 +32,8 @@ export async function createNetns(role: string, { forwarding = false } = {}) {
     ip,
     nft: (script: string) => run("ip", ["netns", "exec", name, "nft", "-f", "-"], script),
     /** The destination is a CIDR or "default". */
-    route: (destination: string, via: string) => ip(via.includes(":") ? "-6" : "-4", "route", "replace", destination, "via", via),
+    route: (destination: string, via: string) =>
+      ip(via.includes(":") ? "-6" : "-4", "route", "replace", destination, "via", via),
   };
 }
 

@@ -41,7 +41,8 @@ export class Contents {
       this.#put(`nodeport${n}`, key, literal.port(backends.port));
     } else {
       const targets = backends.endpoints.map((one) => `${literal.address(one.address)} . ${literal.port(one.port)}`);
-      for (const [slot, target] of targets.sort().entries()) this.#put(`backend${n}`, `${key} . ${MARK + slot}`, target);
+      for (const [slot, target] of targets.sort().entries())
+        this.#put(`backend${n}`, `${key} . ${MARK + slot}`, target);
       this.chains.set(chain, pickRule(dialect, choice, targets.length, `to_backend${n}`));
     }
 

@@ -48,18 +48,22 @@ export class Nftables implements DataPlane {
   #run(script: string, ...options: string[]): Promise<void> {
     const [program, ...args] = this.#config.command;
     // Only the deadline ends a run: shutting down waits for it, so that the saved table is the one in force.
-    return withDeadline({ clock: this.#clock, ms: DEADLINE_MS, what: program }, new AbortController().signal, async (signal) => {
-      const child = spawn(program, [...args, ...options, "-f", "-"], {
-        stdio: ["pipe", "ignore", "pipe"],
-        signal,
-        killSignal: "SIGKILL",
-      });
-      // A program that leaves early breaks the pipe, and its own words say more than that.
-      child.stdin.on("error", () => {}).end(script);
-      const [complaint] = await Promise.all([text(child.stderr), once(child, "close")]);
-      if (child.exitCode === 0) return;
-      const firstLine = complaint.trim().split("\n", 1).join().slice(0, 300);
-      throw new Error(`${program} failed (${child.exitCode ?? child.signalCode}): ${firstLine}`);
-    });
+    return withDeadline(
+      { clock: this.#clock, ms: DEADLINE_MS, what: program },
+      new AbortController().signal,
+      async (signal) => {
+        const child = spawn(program, [...args, ...options, "-f", "-"], {
+          stdio: ["pipe", "ignore", "pipe"],
+          signal,
+          killSignal: "SIGKILL",
+        });
+        // A program that leaves early breaks the pipe, and its own words say more than that.
+        child.stdin.on("error", () => {}).end(script);
+        const [complaint] = await Promise.all([text(child.stderr), once(child, "close")]);
+        if (child.exitCode === 0) return;
+        const firstLine = complaint.trim().split("\n", 1).join().slice(0, 300);
+        throw new Error(`${program} failed (${child.exitCode ?? child.signalCode}): ${firstLine}`);
+      },
+    );
   }
 }

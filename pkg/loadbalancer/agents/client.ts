@@ -17,7 +17,9 @@ import {
 } from "../../wire/messages.ts";
 import { digestOf, signToken } from "../../wire/token.ts";
 
-export type ClientConfig = Pick<GatewayConfig, "secret" | "tokenLifetimeMs" | "caFile">;
+interface ClientConfig extends Pick<GatewayConfig, "secret" | "tokenLifetimeMs" | "caFile"> {
+  readonly cluster: string;
+}
 
 /** Loading the largest table takes a gateway seconds. */
 const DEADLINE_MS = { full: 60_000, delta: 10_000 };
@@ -57,10 +59,10 @@ export class GatewayClient {
   }
 
   async #post(position: Position, body: Buffer, signal: AbortSignal): Promise<Response<string>> {
-    const { secret, caFile, tokenLifetimeMs } = this.#config;
+    const { cluster, secret, caFile, tokenLifetimeMs } = this.#config;
     const certificateAuthority = caFile === undefined ? undefined : await readFile(caFile, "utf8");
     const exp = Math.ceil((this.#clock.now() + tokenLifetimeMs) / 1000);
-    const token = await signToken({ ...position, digest: digestOf(body), exp }, await readKeys(secret));
+    const token = await signToken({ ...position, cluster, digest: digestOf(body), exp }, await readKeys(secret));
     return got.post(this.#url + TABLE_PATH, {
       body,
       headers: { authorization: `Bearer ${token}`, "content-type": "application/json", "user-agent": "berth-ccm" },

@@ -14,10 +14,13 @@ const brisk = {
   after: (ms: number, callback: () => void) => systemClock.after(ms <= 3000 ? ms / 20 : ms, callback),
 };
 
-function controller(agents: RecordingAgent[], { clock = brisk, secretFile = agents[0].secretFile, caFile = "" } = {}) {
+function controller(
+  agents: RecordingAgent[],
+  { clock = brisk, secretFile = agents[0].secretFile, caFile = "", cluster = "one" } = {},
+) {
   const env = testEnvironment(clock);
   const secret = { kind: "file", path: secretFile } as const;
-  const gateways = new Gateways({ agents, secret, tokenLifetimeMs: 60_000, caFile: caFile || undefined }, env);
+  const gateways = new Gateways({ agents, secret, tokenLifetimeMs: 60_000, caFile: caFile || undefined }, env, cluster);
   const told: string[] = [];
   gateways.onDelivery((key) => told.push(key));
   return Object.assign(gateways, {
@@ -120,6 +123,18 @@ test("a deposed leader cannot undo its successor's table", async () => {
   deposed.setService("a/web", undefined);
   await expect.poll(() => deposed.delivery("a/web").problems.join()).toContain("superseded");
   expect(agent.table()?.services).toEqual({ "a/web": [frontend(443)] });
+});
+
+test("another cluster cannot take a gateway that has Services, even after it reboots, but can take an empty one", async () => {
+  const { agent, gateways } = await serving();
+  await agent.restart({ keepState: true });
+  const other = controller([agent], { cluster: "two" });
+  other.setService("b/web", [frontend(81)]);
+  other.start();
+  await expect.poll(() => other.delivery("b/web").problems.join()).toContain("--cluster-id=one");
+  expect(agent.table()?.services).toEqual({ "a/web": [frontend(80)] });
+  gateways.setService("a/web", undefined);
+  await other.delivered("b/web");
 });
 
 test("a leader whose clock is behind its predecessor's takes over once that one is silent", async () => {

@@ -2,7 +2,7 @@ import type { GatewayConfig } from "../../config/config.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { whenAborted } from "../../runtime/signals.ts";
 import type { Frontend } from "../../wire/table.ts";
-import { type ClientConfig, GatewayClient } from "./client.ts";
+import { GatewayClient } from "./client.ts";
 import { Link } from "./link.ts";
 import { linkMetrics } from "./metrics.ts";
 import { WantedTable } from "./wanted-table.ts";
@@ -21,13 +21,17 @@ export class Gateways {
   readonly #listeners: ((key: string) => void)[] = [];
   readonly #links: readonly Link[];
 
-  constructor(config: ClientConfig & Pick<GatewayConfig, "agents">, env: Environment) {
+  constructor(
+    config: Pick<GatewayConfig, "agents" | "secret" | "tokenLifetimeMs" | "caFile">,
+    env: Environment,
+    clusterID: string,
+  ) {
     const metricsOf = linkMetrics(env.metrics);
     const notify = (key: string): void => {
       for (const listener of this.#listeners) listener(key);
     };
     this.#links = config.agents.map(({ url }) => {
-      const client = new GatewayClient(url, config, env.clock);
+      const client = new GatewayClient(url, { ...config, cluster: clusterID }, env.clock);
       const parts = { url, table: this.#table, client, metrics: metricsOf(url), notify };
       return new Link(parts, { ...env, log: env.log.child({ gateway: url }) });
     });
