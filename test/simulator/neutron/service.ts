@@ -1,0 +1,33 @@
+import { ok, type Routes, router } from "../http.ts";
+import { malformed, neutronError, unknownPath } from "./errors.ts";
+import type { Neutron } from "./neutron.ts";
+import { createPorts } from "./ports.ts";
+import { resourceRoutes } from "./resource-routes.ts";
+import { routerInterfaceRoutes } from "./routers.ts";
+
+export function neutronService(neutron: Neutron, authenticate) {
+  const { world, collections } = neutron;
+  const extension = (alias: string) => ({ alias, name: alias, description: "", links: [] });
+  const routes: Routes = {
+    ...neutron.quotas.routes(collections),
+    ...routerInterfaceRoutes(neutron),
+    "GET /v2.0/extensions": () => ok({ extensions: world.settings.extensions.map(extension) }),
+    "GET /v2.0/extensions/:alias": (_, alias) => {
+      if (world.settings.extensions.includes(alias)) return ok({ extension: extension(alias) });
+      throw neutronError(404, "HTTPNotFound", `Extension with alias ${alias} does not exist`);
+    },
+  };
+  for (const collection of collections) {
+    const createMany = (entries, caller) => {
+      if (collection !== neutron.ports) throw malformed("Bulk operation not supported");
+      return createPorts(neutron, entries, caller);
+    };
+    Object.assign(routes, resourceRoutes(collection, world, createMany));
+  }
+  const route = router(routes, unknownPath);
+  return (request) => {
+    const { origin, pathname } = request.url;
+    if (pathname !== "/") return route({ ...request, caller: authenticate(request) });
+    return ok({ versions: [{ id: "v2.0", status: "CURRENT", links: [{ rel: "self", href: `${origin}/v2.0/` }] }] });
+  };
+}
