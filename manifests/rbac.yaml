@@ -48,10 +48,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
-  # Add the name here if you set --leader-elect-resource-name.
+  # berth-lbaas is the Lease under a ch-k8s-lbaas file. Add the name here if you set --leader-elect-resource-name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [cloud-controller-manager]
+    resourceNames: [cloud-controller-manager, berth-lbaas]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

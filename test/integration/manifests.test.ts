@@ -40,6 +40,7 @@ test.each([
   [true, { verb: "delete", resource: "nodes" }],
   [true, { verb: "patch", resource: "services", subresource: "status" }],
   [true, { verb: "update", ...lease, name: "cloud-controller-manager" }],
+  [true, { verb: "update", ...lease, name: "berth-lbaas" }],
   [false, { verb: "update", ...lease, name: "kube-scheduler" }],
   [false, { verb: "create", ...lease, namespace: "kube-node-lease" }],
   [false, { verb: "get", resource: "secrets", namespace: "kube-system" }],
