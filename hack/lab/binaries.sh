@@ -57,12 +57,21 @@ from_conda() {
   fi
 }
 
+download() { # curl knows about proxies, but only Node.js is sure to be there
+  if command -v curl >/dev/null; then
+    curl --fail --silent --show-error --location --connect-timeout 20 --speed-limit 1000 --speed-time 60 "$1"
+  else
+    node -e 'fetch(process.argv[1])
+      .then(async (reply) => { if (!reply.ok) throw "HTTP " + reply.status; process.stdout.write(Buffer.from(await reply.arrayBuffer())); })
+      .catch((error) => { console.error(String(error.cause ?? error)); process.exitCode = 1; })' "$1"
+  fi
+}
+
 unpack() { # url sha512 folder program...
   local url=$1 sum=$2 folder=$3 program
   shift 3
   say "downloading $url"
-  curl --fail --silent --show-error --location --retry 2 --connect-timeout 20 --speed-limit 1000 --speed-time 60 \
-    --output "$work/archive" "$url" ||
+  download "$url" >"$work/archive" ||
     die "could not download $url; put ${wanted[*]} on PATH or in KUBEBUILDER_ASSETS, or install micromamba"
   [[ $(sha512sum <"$work/archive") == "$sum  -" ]] || die "$url does not have the SHA-512 pinned in releases.txt; nothing was kept"
   tar -xzf "$work/archive" -C "$work" --no-same-owner "${@/#/$folder/}"

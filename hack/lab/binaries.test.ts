@@ -11,7 +11,7 @@ import { defer } from "../../test/support/cleanup.ts";
 import { startCommand, tempDir } from "../../test/support/process.ts";
 
 const THREE = ["etcd", "kube-apiserver", "kubectl"];
-const TOOLS = "bash cksum curl cut dirname flock gzip mkdir mktemp mv realpath rm sha512sum tail tar touch uname cp";
+const TOOLS = "bash cksum cut dirname flock gzip mkdir mktemp mv realpath rm sha512sum tail tar touch uname cp";
 
 /** A folder of programs that print where they came from. */
 function programs(origin: string, names: string[], dir = tempDir()) {
@@ -28,9 +28,9 @@ function micromamba(body: string) {
 }
 
 /** A copy of the script on a machine with basic tools only, whose releases.txt points to a local server. */
-async function bareMachine() {
+async function bareMachine(downloader = "curl") {
   const [home, tools, packed] = [tempDir(), tempDir(), tempDir()];
-  for (const tool of TOOLS.split(" ")) {
+  for (const tool of [...TOOLS.split(" "), downloader]) {
     symlinkSync(execFileSync("sh", ["-c", `command -v ${tool}`], { encoding: "utf8" }).trim(), join(tools, tool));
   }
   programs("release", THREE, join(packed, "bundle/bin"));
@@ -60,18 +60,19 @@ async function bareMachine() {
   return { run, release, cached: () => readdirSync(cache).filter((name) => name !== "binaries.lock") };
 }
 
-test("a release is downloaded once, however many ask at the same time or later", async () => {
-  const { run, release } = await bareMachine();
+test.each(["curl", "node"])("%s downloads a release once, however many ask for it", async (downloader) => {
+  const { run, release } = await bareMachine(downloader);
   const results = [...(await Promise.all([run(), run(), run()])), await run()];
   expect(results.map(({ origins }) => origins)).toEqual(Array(4).fill("release,release,release"));
   expect(release.downloads).toBe(1);
 });
 
 test.each([
-  ["has another checksum", { body: Buffer.from("something else") }, "does not have the SHA-512 pinned"],
-  ["is not there", { status: 404 }, "on PATH or in KUBEBUILDER_ASSETS"],
-])("a release that %s is reported, and nothing is kept", async (_, fault, message) => {
-  const { run, release, cached } = await bareMachine();
+  ["has another checksum", "curl", { body: Buffer.from("something else") }, "does not have the SHA-512 pinned"],
+  ["is not there", "curl", { status: 404 }, "on PATH or in KUBEBUILDER_ASSETS"],
+  ["is not there", "node", { status: 404 }, "HTTP 404"],
+])("a release that %s is reported with %s, and nothing is kept", async (_, downloader, fault, message) => {
+  const { run, release, cached } = await bareMachine(downloader);
   Object.assign(release, fault);
   expect(await run()).toEqual({ code: 1, origins: "", stderr: expect.stringContaining(message) });
   expect(cached()).toEqual([]);
