@@ -53,3 +53,26 @@ export async function startCCM(options: CCMOptions) {
   });
   return Object.assign(program, { port, get });
 }
+
+/** Resolves to the same berth-ccm once its caches have synced. */
+export async function ready(ccm: CCM) {
+  await until("berth-ccm to be ready", async () => (await ccm.get("/readyz")).ok);
+  return ccm;
+}
+
+/** A berth.yaml for these gateway agents, which share the first one's secret. */
+export function gatewayConfig(
+  { ids }: { ids: { subnet: string; publicNetwork: string } },
+  agents: readonly { url: string; secretFile: string }[],
+  settings: object = {},
+) {
+  return {
+    gateway: {
+      secretFile: agents[0].secretFile,
+      agents: agents.map(({ url }) => ({ url })),
+      subnetID: ids.subnet,
+      floatingNetworkID: ids.publicNetwork,
+      ...settings,
+    },
+  };
+}

@@ -1,9 +1,11 @@
 import { execFile } from "node:child_process";
+import { EventEmitter, once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { Agent } from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import got, { type Method } from "got";
 import { parse } from "yaml";
@@ -58,7 +60,8 @@ export async function startCluster({ controllers = false, apiServerFlags = [] }:
   const url = `https://127.0.0.1:${port}`;
   const pem = (name: string) => readFileSync(join(dir, "pki", name), "utf8");
   const ca = pem("ca.crt");
-  const api = apiClient(url, new Agent({ keepAlive: true, ca, cert: pem("admin.crt"), key: pem("admin.key") }));
+  const admin = new Agent({ keepAlive: true, ca, cert: pem("admin.crt"), key: pem("admin.key") });
+  const api = apiClient(url, admin);
   const kubectl = (...args: string[]) => lab("kubectl", ...args);
 
   await kubectl("apply", "--server-side", "--validate=false", "-f", repository("manifests/rbac.yaml"));
@@ -93,6 +96,7 @@ export async function startCluster({ controllers = false, apiServerFlags = [] }:
       BERTH_SERVICE_ACCOUNT_DIR: accountDir,
     },
     api,
+    watch: (collection: string) => watch(url + collection, admin),
     kubectl,
     berthMay,
     /** `restartApiServer` is `stopApiServer`, which crashes it, then `startApiServer`. */
@@ -119,4 +123,19 @@ function apiClient(url: string, https: Agent) {
     if (!response.ok) throw new ApiFailure(`${method} ${path}`, response.statusCode, response.body);
     return response.headers["content-type"]?.includes("json") ? JSON.parse(response.body) : response.body;
   };
+}
+
+/** Emits "change" with each version of each object in a collection, such as `/api/v1/nodes`, and the event's type. */
+async function watch(url: string, https: Agent) {
+  const stream = got.stream(`${url}?watch=true&resourceVersion=0`, { agent: { https } });
+  const changes = new EventEmitter();
+  defer(() => stream.destroy());
+  await once(stream, "response");
+  createInterface(stream)
+    .on("error", (error) => changes.emit("error", error))
+    .on("line", (line) => {
+      const { object, type } = JSON.parse(line);
+      changes.emit("change", object, type);
+    });
+  return changes;
 }

@@ -1,6 +1,6 @@
 import { afterAll, beforeEach } from "vitest";
 import { cleanUp } from "./cleanup.ts";
-import { programs } from "./process.ts";
+import { logTail, programs } from "./process.ts";
 
 const SHOWN_LINES = 120;
 
@@ -10,9 +10,7 @@ beforeEach(({ onTestFinished, task }) => {
   onTestFinished(async () => {
     const involved = programs.filter((program) => !finished.has(program));
     if (task.result?.state === "fail") {
-      for (const { name, output } of involved) {
-        console.error(`--- the end of ${name}'s log ---\n${output.split("\n").slice(-SHOWN_LINES).join("\n")}`);
-      }
+      for (const program of involved) console.error(logTail(program, SHOWN_LINES));
     }
     const own = involved.filter((program) => !earlier.has(program) && !program.outlivesTest);
     await Promise.all(own.map((program) => program.stop()));

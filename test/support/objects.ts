@@ -2,6 +2,8 @@ import { ApiFailure, type Cluster } from "./cluster.ts";
 
 export const UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized";
 
+export const isInitialized = ({ spec }) => !spec.taints?.some(({ key }) => key === UNINITIALIZED);
+
 type Strings = Record<string, string>;
 
 interface NodeOptions {
@@ -89,7 +91,7 @@ export function objects({ api }: Pick<Cluster, "api">) {
     /** The Node once its uninitialized taint is gone. */
     async initializedNode(name: string) {
       const found = await get(nodePath(name));
-      return found?.spec.taints?.some(({ key }: { key: string }) => key === UNINITIALIZED) ? undefined : found;
+      return found && isInitialized(found) ? found : undefined;
     },
 
     createService: (name: string, options: ServiceOptions = {}) =>

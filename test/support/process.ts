@@ -42,6 +42,9 @@ export interface ProgramOptions {
 /** Everything started so far, so that a failure can show the logs. */
 export const programs: Program[] = [];
 
+export const logTail = ({ name, output }: Program, lines: number) =>
+  `--- the end of ${name}'s log ---\n${output.split("\n").slice(-lines).join("\n")}`;
+
 /** Starts one of package.json's `bin` entries from dist/. */
 export function startProgram(name: string, args: string[] = [], options: ProgramOptions = {}) {
   const entry = JSON.parse(readFileSync(repository("package.json"), "utf8")).bin?.[name];
