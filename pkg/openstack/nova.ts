@@ -1,0 +1,66 @@
+import { z } from "zod";
+import type { Api } from "./api.ts";
+import { listOf, text } from "./fields.ts";
+import { ResourceReader } from "./resource.ts";
+
+const server = z.object({
+  id: z.string(),
+  name: text,
+  status: z.string(),
+  accessIPv4: text,
+  accessIPv6: text,
+  /** By network name. */
+  addresses: z.record(z.string(), listOf(z.object({ addr: z.string(), "OS-EXT-IPS:type": text }))).default({}),
+  /** The rest is dropped: it can be large, and lists of servers are kept. */
+  metadata: z.object({ hostname: z.string().optional() }).default({}),
+  flavor: z.object({ id: z.string().optional(), original_name: z.string().optional() }).default({}),
+  /** Empty while the server is shelved. */
+  "OS-EXT-AZ:availability_zone": text,
+});
+
+const flavor = z.object({ id: z.string(), name: text });
+
+export type Server = Readonly<z.infer<typeof server>>;
+export type Flavor = Readonly<z.infer<typeof flavor>>;
+
+function kind<T>(singular: string, schema: z.ZodType<T>) {
+  const plural = `${singular}s`;
+  const listPath = `${plural}/detail`;
+  return { singular, plural, path: plural, listPath, label: singular, notFound: "itemNotFound", schema };
+}
+
+/**
+ * Asks for no microversion: every cloud accepts that, and from 2.47 a server no longer tells its flavor's ID. It offers
+ * no free choice of filters, because Nova answers one that it does not know with every server.
+ */
+export class Nova {
+  readonly #servers: ResourceReader<Server>;
+  readonly #flavors: ResourceReader<Flavor>;
+
+  constructor(api: Api) {
+    this.#servers = new ResourceReader(api, kind("server", server));
+    this.#flavors = new ResourceReader(api, kind("flavor", flavor));
+  }
+
+  /** Undefined only when Nova itself says so, as it also does of another project's server. */
+  getServer(id: string, signal: AbortSignal): Promise<Server | undefined> {
+    return this.#servers.get(id, signal);
+  }
+
+  /** Every server of the project. */
+  listServers(signal: AbortSignal): Promise<readonly Server[]> {
+    return this.#servers.list(new URLSearchParams(), signal);
+  }
+
+  /** Those with exactly this name. Nova reads the filter as a regular expression, and ignores case. */
+  async serversNamed(name: string, signal: AbortSignal): Promise<readonly Server[]> {
+    const pattern = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
+    const similar = await this.#servers.list(new URLSearchParams({ name: pattern }), signal);
+    return similar.filter((candidate) => candidate.name === name);
+  }
+
+  /** Undefined for a flavor that was deleted, or is private to other projects. */
+  getFlavor(id: string, signal: AbortSignal): Promise<Flavor | undefined> {
+    return this.#flavors.get(id, signal);
+  }
+}

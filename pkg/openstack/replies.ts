@@ -1,0 +1,50 @@
+import { z } from "zod";
+import { ApiError, BadReplyError, type ServiceName } from "./errors.ts";
+import { describeRequest, type HttpRequest, type Reply } from "./http.ts";
+
+const MAX_MESSAGE_LENGTH = 500;
+/** A mistaken header must not stop berth for hours. */
+const MAX_RETRY_AFTER_MS = 300_000;
+
+/** Neutron, Nova and Keystone all wrap a message in one key. */
+const fault = z.record(z.string(), z.object({ message: z.string(), type: z.string().optional() }));
+
+/** The error for an unsuccessful reply. Only a service's own message is quoted, and without the secrets. */
+export function refusal(
+  service: ServiceName,
+  request: HttpRequest & { readonly secrets: readonly string[] },
+  { status, headers, body }: Reply,
+  now: number,
+): ApiError {
+  const [key, inner] = Object.entries(fault.safeParse(body).data ?? {})[0] ?? [];
+  const kind = key === "NeutronError" ? inner?.type : key === "error" ? undefined : key;
+  const said = request.secrets
+    .filter((secret) => secret !== "")
+    .flatMap((secret) => [JSON.stringify(secret).slice(1, -1), secret])
+    .reduce((text, secret) => text.replaceAll(secret, "***"), inner?.message ?? "")
+    .replace(/\s+/g, " ")
+    .slice(0, MAX_MESSAGE_LENGTH);
+  const summary = `${service} answered ${describeRequest(request)} with ${status}`;
+  return new ApiError([summary, kind, said].filter(Boolean).join(": "), {
+    service,
+    status,
+    kind,
+    retryAfterMs: retryAfter(headers["retry-after"], Date.parse(headers.date ?? "") || now),
+  });
+}
+
+/** `Retry-After` is a number of seconds or a date. */
+export function retryAfter(header: string | undefined, now: number): number | undefined {
+  if (!header) return undefined;
+  const ms = Number.isNaN(Number(header)) ? Date.parse(header) - now : Number(header) * 1000;
+  return ms > 0 ? Math.min(ms, MAX_RETRY_AFTER_MS) : undefined;
+}
+
+/** Names the first field that is wrong, and never a value. */
+export function parseReply<T>(schema: z.ZodType<T>, body: unknown, what: string): T {
+  const result = schema.safeParse(body);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  const problem = body === undefined ? "it is not JSON" : `${issue?.path.join(".")}: ${issue?.message}`;
+  throw new BadReplyError(`cannot use ${what}: ${problem}`);
+}

@@ -1,0 +1,23 @@
+import type { ProviderDefinition } from "../../cloudprovider/provider.ts";
+import type { Config } from "../../config/config.ts";
+import { ConfigError } from "../../config/error.ts";
+import { OpenStack } from "../../openstack/openstack.ts";
+import { OpenStackInstances } from "./instances.ts";
+
+export function openstackProvider(config: Config): ProviderDefinition {
+  return {
+    name: "openstack",
+    create(context) {
+      const { openstack } = config;
+      if (!openstack) {
+        throw new ConfigError(["the openstack provider has no credentials; pass a cloud.conf with --cloud-config"]);
+      }
+      const options = { timeoutMs: openstack.requestTimeoutMs, userAgent: "berth-ccm", proxyVariables: process.env };
+      const cloud = new OpenStack(openstack.auth, options, context);
+      return {
+        instances: new OpenStackInstances(cloud, openstack, context.clock),
+        close: () => cloud.close(),
+      };
+    },
+  };
+}
