@@ -1,6 +1,5 @@
-import { findEndpoint } from "./catalog.ts";
+import { type EndpointChoice, findEndpoint } from "./catalog.ts";
 import type { Channel, ChannelRequest } from "./channel.ts";
-import type { Credentials } from "./credentials.ts";
 import { ApiError, type ServiceName } from "./errors.ts";
 import type { Token } from "./keystone.ts";
 import type { Session } from "./session.ts";
@@ -16,9 +15,9 @@ export class Api {
   readonly service: ServiceName;
   readonly #channel: Channel;
   readonly #session: Session;
-  readonly #where: Pick<Credentials, "region" | "interface">;
+  readonly #where: EndpointChoice;
 
-  constructor(channel: Channel, session: Session, where: Pick<Credentials, "region" | "interface">) {
+  constructor(channel: Channel, session: Session, where: EndpointChoice) {
     this.service = channel.service;
     this.#channel = channel;
     this.#session = session;

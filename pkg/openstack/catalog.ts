@@ -18,6 +18,8 @@ export const catalogSchema = z.array(
 
 export type Catalog = z.infer<typeof catalogSchema>;
 
+export type EndpointChoice = Pick<Credentials, "region" | "interface" | "endpoints">;
+
 /** Each service's catalog type, and how to get from the path that an operator registered to the API's root. */
 const SERVICES: Readonly<Record<ServiceName, { readonly type: string; root(path: string): string }>> = {
   keystone: { type: "identity", root: (path) => `${path.replace(/\/v[23](\.\d+)?$/, "")}/v3` },
@@ -38,12 +40,14 @@ export function apiRoot(service: ServiceName, address: string): URL {
 export function findEndpoint(
   catalog: Catalog,
   service: ServiceName,
-  { region, interface: wanted }: Pick<Credentials, "region" | "interface">,
+  { region, interface: wanted, endpoints: overrides }: EndpointChoice,
 ): URL {
+  const { type } = SERVICES[service];
+  const override = overrides?.[type];
+  if (override) return apiRoot(service, override);
   if (catalog.length === 0) {
     throw new BadReplyError("the login gave no service catalog, so it has no project: set tenant-id or tenant-name");
   }
-  const { type } = SERVICES[service];
   const endpoints = catalog.filter((entry) => entry.type === type).flatMap((entry) => entry.endpoints);
   const found = endpoints.find(
     (endpoint) => endpoint.interface === wanted && (!region || [endpoint.region, endpoint.region_id].includes(region)),

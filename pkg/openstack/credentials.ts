@@ -33,6 +33,8 @@ export interface Credentials {
   /** Without one, the catalog's first endpoint of each service is used. */
   readonly region?: string | undefined;
   readonly interface: "public" | "internal" | "admin";
+  /** URLs to use instead of the catalog's, by catalog type, such as `compute` or `network`. */
+  readonly endpoints?: Readonly<Record<string, string>> | undefined;
   readonly tls: TLSSettings;
   readonly identity: Identity;
   readonly scope: Scope;
