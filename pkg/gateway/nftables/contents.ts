@@ -47,10 +47,10 @@ export class Contents {
     }
 
     if (sourceRanges === undefined) return;
-    const ranges = disjointRanges(sourceRanges, dialect.family);
+    const ranges = disjointRanges(sourceRanges.map(literal.range), dialect.family);
     if (ranges[0]?.endsWith("/0")) return;
     this.#put(`restricted${n}`, key);
-    for (const range of ranges) this.#put(`allowed${n}`, `${key} . ${literal.range(range)}`);
+    for (const range of ranges) this.#put(`allowed${n}`, `${key} . ${range}`);
   }
 
   #put(set: string, key: string, value?: string): void {

@@ -37,7 +37,7 @@ test("no text becomes a command, even if it got past the wire", () => {
   expect(() => replaceScript("berth", { ...empty, nodes: [text] })).toThrow(/is not an IP address/);
   for (const fields of [{ address: text }, { protocol: text }, { port: text }, { sourceRanges: [text] }, to(text)]) {
     const services = servicesOf(frontend(80, fields as Partial<Frontend>));
-    expect(() => replaceScript("berth", { nodes: [], services })).toThrow(/is not a|not formatted like/);
+    expect(() => replaceScript("berth", { nodes: [], services })).toThrow(/is not a/);
   }
 });
 
