@@ -82,31 +82,16 @@ export async function readClouds(
   findings: Findings,
 ): Promise<Clouds | undefined> {
   const directories = [".", ...(env.HOME ? [join(env.HOME, ".config/openstack")] : []), "/etc/openstack"];
-  const find = (name: string) =>
-    firstExisting(
-      [".yaml", ".yml"].flatMap((ending) => directories.map((directory) => join(directory, name + ending))),
-    );
-  const place = (key: string) =>
-    conf.places.get(key) ?? conf.places.get("use-clouds") ?? conf.places.get("cloud") ?? key;
-
   const named = conf.global["clouds-file"] ?? (env.OS_CLIENT_CONFIG_FILE || undefined);
-  const file = (await firstExisting(named === undefined ? [] : [named])) ?? (await find("clouds"));
-  if (file === undefined) {
-    const missing = named === undefined ? "" : `${named} does not exist, and `;
-    return findings.problem(
-      place("clouds-file"),
-      `${missing}there is no clouds.yaml in ${directories.join(", ")}; set clouds-file to its path`,
-    );
-  }
-  if (named !== undefined && named !== file)
-    findings.warn(place("clouds-file"), `${named} does not exist, so ${file} is used; correct the path`);
+  const file = await locate(named, directories, conf, findings);
+  if (file === undefined) return undefined;
 
   const document = await readYAML(file, findings);
   const name = document && chooseEntry(document, conf.global.cloud ?? (env.OS_CLOUD || undefined), findings);
   if (document === undefined || name === undefined) return undefined;
 
   const layer = async (fileName: string, root: Path) => {
-    const path = await find(fileName);
+    const path = await search(fileName, directories);
     const found = path === undefined ? undefined : await readYAML(path, findings);
     return found?.at(root) === undefined ? [] : [new Entry(found, root, findings)];
   };
@@ -125,6 +110,32 @@ export async function readClouds(
     sources: hasRegion ? entries : [...entries, ...onlyRegion(entries, findings)],
     endpoints: overrides(entries, findings),
   };
+}
+
+async function locate(
+  named: string | undefined,
+  directories: readonly string[],
+  { places }: CloudConf,
+  findings: Findings,
+): Promise<string | undefined> {
+  if (named !== undefined && (await firstExisting([named]))) return named;
+  const place = places.get("clouds-file") ?? places.get("use-clouds") ?? places.get("cloud") ?? "clouds-file";
+  const found = await search("clouds", directories);
+  if (found === undefined) {
+    const missing = named === undefined ? "" : `${named} does not exist, and `;
+    return findings.problem(
+      place,
+      `${missing}there is no clouds.yaml in ${directories.join(", ")}; set clouds-file to its path`,
+    );
+  }
+  if (named !== undefined) findings.warn(place, `${named} does not exist, so ${found} is used; correct the path`);
+  return found;
+}
+
+function search(name: string, directories: readonly string[]): Promise<string | undefined> {
+  return firstExisting(
+    [".yaml", ".yml"].flatMap((ending) => directories.map((directory) => join(directory, name + ending))),
+  );
 }
 
 /** A file that is there but unreadable counts, so that reading it says why. */

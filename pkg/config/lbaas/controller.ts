@@ -11,7 +11,14 @@ import { addressOrCIDR, boolean, choice, integer, ipv4Address, text, verbatim } 
 import { sharedSecret } from "./shared-secret.ts";
 
 const loginKeys = [
-  ...["auth-url", "region", "ca-file", "user-id", "username", "password", "project-id", "project-name"],
+  "auth-url",
+  "region",
+  "ca-file",
+  "user-id",
+  "username",
+  "password",
+  "project-id",
+  "project-name",
   ...["", "user-", "project-"].flatMap((owner) => [`${owner}domain-id`, `${owner}domain-name`]),
   ...["id", "name", "secret"].map((part) => `application-credential-${part}`),
 ];
