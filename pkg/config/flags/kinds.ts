@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { parseDuration } from "../duration.ts";
 
 /** One row of a program's flag table. */
 export interface Flag<T> {
@@ -90,9 +91,6 @@ export function ipAddress(description: string, fallback: string): Flag<string> {
   };
 }
 
-const UNIT_MS: Readonly<Record<string, number>> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5 };
-const TERM = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/g;
-
 /** Written as Go does, and read into milliseconds. */
 export function duration(description: string, fallbackSeconds: number): Flag<number> {
   return {
@@ -102,9 +100,7 @@ export function duration(description: string, fallbackSeconds: number): Flag<num
     shownFallback: `${fallbackSeconds}s`,
     expected: "a duration above zero with a unit, such as 90s or 1m30s",
     read(value) {
-      if (value.replace(TERM, "") !== "") return undefined;
-      const terms = [...value.matchAll(TERM)].map(([, amount, unit = ""]) => Number(amount) * (UNIT_MS[unit] ?? 0));
-      const ms = terms.reduce((sum, term) => sum + term, 0);
+      const ms = parseDuration(value) ?? 0;
       return ms >= 1 ? { value: ms } : undefined;
     },
   };

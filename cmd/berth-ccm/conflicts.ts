@@ -1,0 +1,29 @@
+import type { Flags } from "./flags.ts";
+
+export const hasLbaasFile = ({ config }: Flags): boolean => /\.toml$/i.test(config ?? "");
+
+/** What is wrong with flags that are each well formed. `guests` names the providers that a third party has added. */
+export function conflicts(flags: Flags, guests: readonly string[]): string[] {
+  return [...providerProblems(flags, guests), ...(flags["leader-elect"] ? timingProblems(flags) : [])];
+}
+
+function providerProblems(flags: Flags, guests: readonly string[]): string[] {
+  const name = flags["cloud-provider"];
+  if (guests.includes(name)) return [];
+  if (name !== "openstack")
+    return [`--cloud-provider: expected ${["openstack", ...guests].join(" or ")}, not ${JSON.stringify(name)}`];
+  if (flags["cloud-config"] === undefined && !hasLbaasFile(flags))
+    return ["--cloud-config: missing; name your cloud.conf, or give --config a ch-k8s-lbaas file"];
+  return [];
+}
+
+function timingProblems(flags: Flags): string[] {
+  const pairs = [
+    ["leader-elect-renew-deadline", "leader-elect-lease-duration", "a leader stops before the next one starts"],
+    ["leader-elect-retry-period", "leader-elect-renew-deadline", "a leader can renew in time"],
+  ] as const;
+  const shown = (name: (typeof pairs)[number][0 | 1]) => `--${name} (${flags[name] / 1000}s)`;
+  return pairs
+    .filter(([shorter, longer]) => flags[shorter] >= flags[longer])
+    .map(([shorter, longer, why]) => `${shown(shorter)} must be shorter than ${shown(longer)}, so that ${why}`);
+}

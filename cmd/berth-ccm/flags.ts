@@ -1,0 +1,49 @@
+import type { FlagValues } from "../../pkg/config/flags/command-line.ts";
+import { boolean, choice, duration, integer, ipAddress, list, text } from "../../pkg/config/flags/kinds.ts";
+import { version } from "../../pkg/config/flags/version.ts";
+
+const workers = { min: 1, max: 1000 };
+
+const flags = {
+  "cloud-provider": text("name", "The provider to host", "openstack"),
+  "cloud-config": text("file", "The provider's file: cloud.conf for OpenStack"),
+  config: text("file", "berth's own YAML file, or a ch-k8s-lbaas file if the name ends in .toml"),
+  kubeconfig: text("file", "Without it: $KUBECONFIG, in-cluster credentials, then ~/.kube/config"),
+  master: text("url", "Overrides the API server's address"),
+  "cluster-name": text("name", "Goes into the names of cloud resources", "kubernetes"),
+  "cluster-id": text("id", "Marks cloud resources as this cluster's (default: the UID of Service default/kubernetes)"),
+  controllers: list("names", "Which to run: name turns one on, -name off, and * all others on (default: *)"),
+
+  "leader-elect": boolean("Run controllers only while holding the Lease", true),
+  "leader-elect-resource-name": text(
+    "name",
+    "The Lease's name (default: cloud-controller-manager, or berth-lbaas with a ch-k8s-lbaas file)",
+  ),
+  "leader-elect-resource-namespace": text("name", "The Lease's namespace", "kube-system"),
+  "leader-elect-lease-duration": duration("How long a standby waits for a silent leader", 15),
+  "leader-elect-renew-deadline": duration("How long the leader may fail to renew before it exits", 10),
+  "leader-elect-retry-period": duration("The time between tries to take or renew the Lease", 2),
+
+  "secure-port": integer("The HTTPS port for health and metrics; 0 turns it off", 10258, { min: 0, max: 65535 }),
+  "bind-address": ipAddress("Where the secure port listens", "0.0.0.0"),
+  "tls-cert-file": text("file", "The secure port's PEM certificate chain (default: self-signed, in memory)"),
+  "tls-private-key-file": text("file", "The PEM key of that certificate"),
+  "authorization-always-allow-paths": list("paths", "Served without a token, as the health paths are; * may end one"),
+
+  "node-monitor-period": duration("How often the servers of Nodes that are not Ready are checked", 5),
+  "node-status-update-frequency": duration("How often Nodes' addresses are refreshed", 300),
+  "concurrent-service-syncs": integer("How many Services are worked on at once", undefined, workers),
+  "concurrent-node-syncs": integer("How many Nodes are worked on at once", undefined, workers),
+
+  v: integer("Verbosity: 4 and above add debug lines", 0, { min: 0, max: 1000 }),
+  "logging-format": choice("The form of log lines", ["text", "json"]),
+};
+
+export type Flags = FlagValues<typeof flags>;
+
+export const program = {
+  name: "berth-ccm",
+  summary: "A cloud controller manager for Kubernetes on OpenStack.",
+  version,
+  flags,
+};

@@ -1,0 +1,85 @@
+import type { ProviderDefinition } from "../../pkg/cloudprovider/provider.ts";
+import { ProviderRegistry } from "../../pkg/cloudprovider/registry.ts";
+import { ConfigError } from "../../pkg/config/error.ts";
+import { loadConfig } from "../../pkg/config/load.ts";
+import { controllers } from "../../pkg/controllers/all.ts";
+import { loadConnection } from "../../pkg/kube/connection.ts";
+import { ConnectionError } from "../../pkg/kube/errors.ts";
+import { readKeyPair } from "../../pkg/manager/key-pair.ts";
+import type { ManagerOptions } from "../../pkg/manager/manager.ts";
+import { selectControllers } from "../../pkg/manager/selection.ts";
+import { openstackProvider } from "../../pkg/providers/openstack/provider.ts";
+import { conflicts, hasLbaasFile } from "./conflicts.ts";
+import type { Flags } from "./flags.ts";
+
+export interface Given {
+  readonly flags: Flags;
+  readonly problems: readonly string[];
+}
+
+/** Reads every file that the flags name, even after a mistake, and throws one ConfigError with all that is wrong. */
+export async function readSettings(
+  { flags, problems: flagProblems }: Given,
+  guests: readonly ProviderDefinition[],
+  processEnv: NodeJS.ProcessEnv,
+): Promise<{ readonly options: ManagerOptions; readonly warnings: readonly string[] }> {
+  const guestNames = guests.map(({ name }) => name);
+  const problems = [...flagProblems, ...conflicts(flags, guestNames)];
+  async function noting<T>(read: () => T | Promise<T>): Promise<T | undefined> {
+    try {
+      return await read();
+    } catch (error) {
+      if (error instanceof ConfigError) problems.push(...error.problems);
+      else if (error instanceof ConnectionError) problems.push(error.message);
+      else throw error;
+      return undefined;
+    }
+  }
+
+  // Another provider's file has a format of its own, which only that provider can read.
+  const cloudConfigFile = guestNames.includes(flags["cloud-provider"]) ? undefined : flags["cloud-config"];
+  const selected = await noting(() => selectControllers(controllers, flags.controllers, hasLbaasFile(flags)));
+  const loaded = await noting(() => loadConfig({ cloudConfigFile, configFile: flags.config }, processEnv));
+  const keyPair = await noting(() => readKeyPair(flags["tls-cert-file"], flags["tls-private-key-file"]));
+  const connection = await noting(() => loadConnection(flags, processEnv));
+  const provider =
+    loaded && new ProviderRegistry([openstackProvider(loaded.config), ...guests]).find(flags["cloud-provider"]);
+  if (problems.length > 0 || !selected || !loaded || !provider || !connection) throw new ConfigError(problems);
+
+  const options: ManagerOptions = {
+    connection,
+    provider,
+    config: loaded.config,
+    controllers: selected,
+    cloudConfigFile: flags["cloud-config"],
+    cluster: { name: flags["cluster-name"], id: flags["cluster-id"] },
+    election: flags["leader-elect"] ? election(flags) : undefined,
+    serving: {
+      address: flags["bind-address"],
+      port: flags["secure-port"],
+      keyPair,
+      openPaths: flags["authorization-always-allow-paths"],
+    },
+    tuning: {
+      nodeMonitorPeriodMs: flags["node-monitor-period"],
+      nodeStatusUpdateFrequencyMs: flags["node-status-update-frequency"],
+      nodeWorkers: flags["concurrent-node-syncs"],
+      serviceWorkers: flags["concurrent-service-syncs"],
+    },
+  };
+  return { options, warnings: loaded.warnings };
+}
+
+function election(flags: Flags): ManagerOptions["election"] {
+  return {
+    lease: {
+      namespace: flags["leader-elect-resource-namespace"],
+      name: flags["leader-elect-resource-name"] ?? (hasLbaasFile(flags) ? "berth-lbaas" : "cloud-controller-manager"),
+    },
+    timings: {
+      leaseDurationMs: flags["leader-elect-lease-duration"],
+      renewDeadlineMs: flags["leader-elect-renew-deadline"],
+      retryPeriodMs: flags["leader-elect-retry-period"],
+    },
+  };
+}

@@ -1,0 +1,5 @@
+export { type RunOptions, run } from "./cmd/berth-ccm/run.ts";
+export { RefusedError, RetryLaterError } from "./pkg/cloudprovider/errors.ts";
+export type * from "./pkg/cloudprovider/instances.ts";
+export type * from "./pkg/cloudprovider/l3ports.ts";
+export type * from "./pkg/cloudprovider/provider.ts";

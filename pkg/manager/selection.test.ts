@@ -1,0 +1,32 @@
+import { expect, it } from "vitest";
+import { selectControllers } from "./selection.ts";
+
+const all = [
+  { name: "cloud-node-controller", alias: "cloud-node" },
+  { name: "service-lb-controller", alias: "service" },
+];
+const select = (given, besideAnother = false) => selectControllers(all, given, besideAnother).map(({ alias }) => alias);
+
+it.each([
+  [[], ["cloud-node", "service"]],
+  [["service"], ["service"]],
+  [["cloud-node-controller"], ["cloud-node"]],
+  [["*", "-service-lb-controller"], ["cloud-node"]],
+  [["-service", "service-lb-controller", "*"], ["cloud-node"]],
+  [["service", "-service"], ["service"]],
+  [["-service"], []],
+])("for %j runs %j", (given, expected) => {
+  expect(select(given)).toEqual(expected);
+});
+
+it("names every unknown controller, and the known ones", () => {
+  expect(() => select(["nodes", "-*", "service"])).toThrow(
+    '--controllers: "nodes" is no controller; use cloud-node, service or *\n--controllers: "-*" is no controller',
+  );
+});
+
+it("leaves Nodes to the other manager when running beside one", () => {
+  expect(select([], true)).toEqual(["service"]);
+  expect(select(["*", "-cloud-node"], true)).toEqual(["service"]);
+  expect(() => select(["cloud-node"], true)).toThrow("cloud-node does not run with a ch-k8s-lbaas file");
+});
