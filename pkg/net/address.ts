@@ -10,7 +10,8 @@ export function canonicalAddress(text: string): string | undefined {
     case 4:
       return text;
     case 6:
-      return ipaddr.IPv6.parse(text).toRFC5952String();
+      // ipaddr.js would read ::192.0.2.1 as ::ffff:192.0.2.1, which is another address.
+      return new URL(`http://[${text}]`).hostname.slice(1, -1);
     default:
       return undefined;
   }

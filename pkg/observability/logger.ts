@@ -35,11 +35,26 @@ const textLine = winston.format.printf(({ timestamp, level, message, ...fields }
 });
 
 export function createLogger({ format, verbosity, stream = process.stderr }: LogOptions): Logger {
-  return winston.createLogger({
+  const sink = winston.createLogger({
     level: verbosity >= DEBUG_VERBOSITY ? "debug" : "info",
     format: winston.format.combine(winston.format.timestamp(), format === "json" ? winston.format.json() : textLine),
     transports: [new winston.transports.Stream({ stream })],
   });
+  return withFields(sink, {});
+}
+
+/** Hands winston whole entries. Its own methods take a message with `%d` in it for a format, and drop the fields. */
+function withFields(sink: winston.Logger, shared: Fields): Logger {
+  const at = (level: string) => (message: string, fields?: Fields) => {
+    if (sink.isLevelEnabled(level)) sink.log({ ...shared, ...fields, level, message });
+  };
+  return {
+    error: at("error"),
+    warn: at("warn"),
+    info: at("info"),
+    debug: at("debug"),
+    child: (fields) => withFields(sink, { ...shared, ...fields }),
+  };
 }
 
 /** An error's message followed by its causes, on one line and without a stack. */
