@@ -1,10 +1,15 @@
+import { isTOML } from "../../pkg/config/document/toml.ts";
 import type { Flags } from "./flags.ts";
 
-export const hasLbaasFile = ({ config }: Flags): boolean => /\.toml$/i.test(config ?? "");
+export const hasLbaasFile = ({ config }: Flags): boolean => isTOML(config ?? "");
 
-/** What is wrong with flags that are each well formed. `guests` names the providers that a third party has added. */
+/** What is wrong with flags beyond their types. `guests` names the providers that a third party has added. */
 export function conflicts(flags: Flags, guests: readonly string[]): string[] {
-  return [...providerProblems(flags, guests), ...(flags["leader-elect"] ? timingProblems(flags) : [])];
+  return [
+    ...providerProblems(flags, guests),
+    ...nameProblems(flags),
+    ...(flags["leader-elect"] ? timingProblems(flags) : []),
+  ];
 }
 
 function providerProblems(flags: Flags, guests: readonly string[]): string[] {
@@ -15,6 +20,25 @@ function providerProblems(flags: Flags, guests: readonly string[]): string[] {
   if (flags["cloud-config"] === undefined && !hasLbaasFile(flags))
     return ["--cloud-config: missing; name your cloud.conf, or give --config a ch-k8s-lbaas file"];
   return [];
+}
+
+function nameProblems(flags: Flags): string[] {
+  const label = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?";
+  const rules = [
+    ["cluster-id", /^[\w.-]{1,64}$/, "at most 64 letters, digits, dots, dashes and underscores"],
+    [
+      "leader-elect-resource-name",
+      new RegExp(`^${label}(\\.${label})*$`),
+      "lower-case letters, digits, dashes and dots",
+    ],
+    ["leader-elect-resource-namespace", new RegExp(`^${label}$`), "lower-case letters, digits and dashes"],
+  ] as const;
+  return rules.flatMap(([name, pattern, expected]) => {
+    const value = flags[name];
+    return value === undefined || pattern.test(value)
+      ? []
+      : `--${name}: expected ${expected}, not ${JSON.stringify(value)}`;
+  });
 }
 
 function timingProblems(flags: Flags): string[] {

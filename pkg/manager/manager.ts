@@ -55,7 +55,8 @@ export async function runManager(options: ManagerOptions, env: Environment, sign
     cloud = await untilAborted(Promise.resolve(options.provider.create({ ...env, cluster, cloudConfigFile })), signal);
     waitingFor = undefined;
 
-    const shared = { ...env, cluster, config, tuning, kube, executor, cloud };
+    const parts = { ...env, cluster, config, tuning, kube, executor, cloud };
+    const shared = { ...parts, loadBalancers: new Map() };
     const lead = (leading: AbortSignal): Promise<void> => {
       waitingFor = "the caches to fill";
       return hostControllers(options.controllers, shared, () => (waitingFor = undefined), leading);
