@@ -8,31 +8,35 @@ export interface L3Port {
   readonly token?: string | undefined;
 }
 
+export interface PortRequest {
+  /** Finds the port again in a list, should the reply be lost. */
+  readonly token: string;
+  /** The address to take if it is free. */
+  readonly preferred?: string | undefined;
+}
+
 /** A public address that the cloud translates to a port's. */
 export interface FloatingIP {
   readonly id: string;
   readonly address: string;
   /** Undefined while it is detached. */
   readonly portID?: string | undefined;
-  /** Changes are refused if the cloud's copy has moved on from this. */
-  readonly revision?: number | undefined;
+  /** It bears this cluster's mark. Any other may be used where it is, but is never deleted. */
+  readonly owned: boolean;
 }
 
-/**
- * The cloud's side of the gateway back end. Each create marks its resource as this cluster's in the same call, and the
- * lists hold only resources with that mark, so nothing else is ever handed back for a change.
- */
+/** The cloud's side of the gateway back end. Each create marks its resource as this cluster's in the same call. */
 export interface L3Ports {
-  /** A listing that fails part-way throws. */
+  /** Only ports with this cluster's mark. A listing that fails part-way throws. */
   listPorts(signal: AbortSignal): Promise<readonly L3Port[]>;
-  /** The token finds the port again in a list, should the reply be lost. */
-  createPort(token: string, signal: AbortSignal): Promise<L3Port>;
+  createPort(request: PortRequest, signal: AbortSignal): Promise<L3Port>;
   /** Succeeds if the port is already gone. */
   deletePort(port: L3Port, signal: AbortSignal): Promise<void>;
-  /** Absent where clients reach the ports' own addresses. */
+  /** Absent where clients can only reach the ports' own addresses. */
   readonly floatingIPs?: FloatingIPs | undefined;
 }
 
+/** `attach` and `delete` fail, and change nothing, if someone has since pointed the floating IP at another port. */
 export interface FloatingIPs {
   list(signal: AbortSignal): Promise<readonly FloatingIP[]>;
   create(port: L3Port, signal: AbortSignal): Promise<FloatingIP>;

@@ -32,6 +32,8 @@ export interface LoadBalancedService {
   readonly externalTrafficPolicy: "Cluster" | "Local";
   /** What its status shows now. */
   readonly ingress: readonly Ingress[];
+  /** It is being deleted, or wants no load balancer any more. */
+  readonly leaving: boolean;
 }
 
 /** A Node that may be sent traffic. */
@@ -43,7 +45,7 @@ export interface BackendNode {
 
 /** The cluster as one back end sees it. Every cache behind it has synced. */
 export interface LoadBalancerHost {
-  /** The Services that are recorded as this back end's, those on their way out included. */
+  /** Every Service that has or wants a load balancer, whoever serves it: an annotation can be lost or wrong. */
   services(): readonly LoadBalancedService[];
   nodes(): readonly BackendNode[];
   /** Calls back whenever `nodes()` would give another answer. */
@@ -86,6 +88,8 @@ export interface Served {
 export interface LoadBalancer {
   /** Called once, before anything else. Does the back end's own work, such as drift repair, until the signal aborts. */
   run(host: LoadBalancerHost, signal: AbortSignal): Promise<void>;
+  /** Whether it already serves a Service on which no back end is recorded. */
+  recognizes(service: LoadBalancedService, signal: AbortSignal): Promise<boolean>;
   ensure(service: LoadBalancedService, signal: AbortSignal): Promise<Served | Pending>;
   /** Removes all that was made for the Service, whatever is left of it. */
   release(service: LoadBalancedService, signal: AbortSignal): Promise<{ readonly kind: "done" } | Pending>;

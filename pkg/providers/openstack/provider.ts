@@ -3,6 +3,7 @@ import type { Config } from "../../config/config.ts";
 import { ConfigError } from "../../config/error.ts";
 import { OpenStack } from "../../openstack/openstack.ts";
 import { OpenStackInstances } from "./instances.ts";
+import { NeutronL3Ports } from "./l3ports.ts";
 
 export function openstackProvider(config: Config): ProviderDefinition {
   return {
@@ -14,7 +15,9 @@ export function openstackProvider(config: Config): ProviderDefinition {
       }
       const options = { timeoutMs: openstack.requestTimeoutMs, userAgent: "berth-ccm", proxyVariables: process.env };
       const cloud = new OpenStack(openstack.auth, options, context);
+      const { subnetID, floatingNetworkID } = config.gateway ?? {};
       return {
+        l3Ports: subnetID ? new NeutronL3Ports(cloud, context.cluster, { subnetID, floatingNetworkID }) : undefined,
         instances: new OpenStackInstances(cloud, openstack, context.clock),
         close: () => cloud.close(),
       };

@@ -1,0 +1,59 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Service } from "../../kube/objects.ts";
+import { keyOf, nodes, services } from "../../kube/resources.ts";
+import { ReconcileLoop } from "../../runtime/loop.ts";
+import type { ControllerDefinition } from "../controller.ts";
+import { patiently } from "../waiting.ts";
+import { createHost, involvesLoadBalancer } from "./host.ts";
+import { ServiceReconciler } from "./reconciler.ts";
+import { ServiceWriter } from "./writer.ts";
+
+const DEFAULT_WORKERS = 16;
+
+/** Conditions are left out: a failure writes one, and that must not cut its back-off short. */
+const inputsOf = ({ metadata: { annotations, finalizers, deletionTimestamp }, spec, status }: Service): unknown[] => [
+  annotations,
+  finalizers,
+  deletionTimestamp,
+  spec,
+  status.loadBalancer,
+];
+
+/** Serves `type: LoadBalancer` through whichever back ends are configured. */
+export const serviceController: ControllerDefinition = {
+  name: "service-lb-controller",
+  alias: "service",
+  component: "service-controller",
+
+  create(context) {
+    const { config, informers, loadBalancers, tuning } = context;
+    if (config.openstack?.loadBalancer.enabled === false && !config.gateway) {
+      return { kind: "skipped", reason: "cloud.conf sets enabled=false under [LoadBalancer]" };
+    }
+    if (loadBalancers.size === 0) return { kind: "skipped", reason: "no load balancer back end is configured" };
+
+    const cache = informers.of(services);
+    const writer = new ServiceWriter(context.kube, cache, context.clock);
+    const reconciler = new ServiceReconciler(context, cache, writer);
+    const reconcile = patiently((key, signal) => reconciler.reconcile(key, signal));
+    const workers = tuning.serviceWorkers ?? DEFAULT_WORKERS;
+    const loop = new ReconcileLoop({ name: "service", workers, reconcile }, context);
+    const host = createHost({ services: cache, nodes: informers.of(nodes), writer, requeue: (key) => loop.add(key) });
+
+    cache.onChange((previous, current) => {
+      const service = current ?? previous;
+      if (!service || !involvesLoadBalancer(service)) return;
+      if (!current) reconciler.noteDeleted(service);
+      else if (previous && isDeepStrictEqual(inputsOf(previous), inputsOf(current))) return;
+      loop.add(keyOf(service));
+    });
+
+    return {
+      kind: "ready",
+      async run(signal) {
+        const backends = [...loadBalancers.values()].map((backend) => backend.run(host, signal));
+        await Promise.all([...backends, loop.run(signal)]);
+      },
+    };
+  },
+};

@@ -1,0 +1,92 @@
+import { RetryLaterError } from "../cloudprovider/errors.ts";
+import type { L3Ports } from "../cloudprovider/l3ports.ts";
+import type {
+  LoadBalancedService,
+  LoadBalancer,
+  LoadBalancerHost,
+  Pending,
+  Served,
+} from "../cloudprovider/loadbalancer.ts";
+import type { GatewayConfig } from "../config/config.ts";
+import { ConfigError } from "../config/error.ts";
+import { describeError } from "../observability/logger.ts";
+import { type Backoff, backoffDelay } from "../runtime/backoff.ts";
+import { pause } from "../runtime/clock.ts";
+import type { Environment } from "../runtime/environment.ts";
+import type { PlanExecutor } from "../runtime/executor.ts";
+import { type Outcome, wait } from "../runtime/outcome.ts";
+import { Gateways } from "./agents/gateways.ts";
+import { Placer } from "./placer.ts";
+import { PLACEMENT } from "./record.ts";
+
+export interface GatewayOptions {
+  readonly config: GatewayConfig;
+  readonly clusterID: string;
+  readonly l3Ports: L3Ports;
+  readonly executor: PlanExecutor;
+}
+
+const RESTORE_RETRY: Backoff = { initialMs: 500, maxMs: 15_000 };
+/** Every Service is queued again when the barrier lifts, so this only paces the reports of why it has not. */
+const BARRIER_WAIT_MS = 10_000;
+
+/**
+ * The gateway back end, and its cleanup barrier: until the cloud has been listed and every Service is back on its
+ * address, nothing is placed, pushed or deleted.
+ */
+export class GatewayLoadBalancer implements LoadBalancer {
+  readonly annotations = [PLACEMENT];
+  readonly #options: GatewayOptions;
+  readonly #env: Environment;
+  #placer: Placer | undefined;
+  #barrier = "reading the addresses in use from the cloud";
+
+  constructor(options: GatewayOptions, env: Environment) {
+    const { backendLayer } = options.config;
+    if (backendLayer !== "NodePort")
+      throw new ConfigError([`the back-end layer ${backendLayer} is not supported; use NodePort`]);
+    if (options.config.floatingIPs && !options.l3Ports.floatingIPs) {
+      throw new ConfigError(["this cloud provider has no floating IPs; set gateway.floatingIPs to false"]);
+    }
+    this.#options = options;
+    this.#env = env;
+  }
+
+  async run(host: LoadBalancerHost, signal: AbortSignal): Promise<void> {
+    const { config, clusterID } = this.#options;
+    const gateways = new Gateways(config, this.#env, clusterID);
+    const placer = new Placer({ ...this.#options, host, gateways }, this.#env);
+    await this.#restore(placer, signal);
+    if (signal.aborted) return;
+    this.#placer = placer;
+    for (const { key } of host.services()) host.requeue(key);
+    await Promise.all([gateways.run(signal), placer.run(signal)]);
+  }
+
+  async recognizes(service: LoadBalancedService): Promise<boolean> {
+    if (!this.#placer) throw new RetryLaterError(this.#barrier, BARRIER_WAIT_MS);
+    return this.#placer.knows(service.key);
+  }
+
+  async ensure(service: LoadBalancedService, signal: AbortSignal): Promise<Served | Pending> {
+    return this.#placer?.ensure(service, signal) ?? wait(BARRIER_WAIT_MS, this.#barrier);
+  }
+
+  async release(service: LoadBalancedService): Promise<Outcome> {
+    return this.#placer?.release(service.key) ?? wait(BARRIER_WAIT_MS, this.#barrier);
+  }
+
+  async #restore(placer: Placer, signal: AbortSignal): Promise<void> {
+    for (let failures = 1; !signal.aborted; failures++) {
+      try {
+        return await placer.restore(signal);
+      } catch (cause) {
+        if (signal.aborted) return;
+        const error = describeError(cause);
+        this.#barrier = `cannot read the addresses in use from the cloud: ${error}`;
+        this.#env.log.error("Cannot read the addresses in use; changing nothing meanwhile", { error });
+        await pause(this.#env.clock, backoffDelay(RESTORE_RETRY, failures), signal);
+      }
+    }
+  }
+}
