@@ -3,9 +3,8 @@ import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer as createWebServer, get } from "node:http";
 import { connect, createServer } from "node:net";
+import { networkInterfaces } from "node:os";
 import { text } from "node:stream/consumers";
-
-const plain = (address) => address.replace(/^::ffff:/, "");
 
 function overHTTP({ address, port, from }, signal) {
   return new Promise((resolve, reject) => {
@@ -19,7 +18,8 @@ async function overUDP({ address, port, from }, signal) {
   try {
     await once(socket.bind(0, from), "listening");
     socket.connect(port, address, () => socket.send("?"));
-    return String(await once(socket, "message", { signal }));
+    const [message] = await once(socket, "message", { signal });
+    return String(message);
   } finally {
     socket.close();
   }
@@ -27,11 +27,16 @@ async function overUDP({ address, port, from }, signal) {
 
 const roles = {
   async serve({ ports }) {
+    // A socket for each address, since a UDP answer must come from the one that was asked.
+    const own = Object.values(networkInterfaces()).flat().filter(({ scopeid }) => !scopeid);
     for (const port of ports) {
-      const web = createWebServer(({ socket }, response) => response.end(`${plain(socket.localAddress)} ${port}`));
-      const udp = createSocket("udp6");
-      udp.on("message", (_message, peer) => udp.send(`udp ${port}`, peer.port, peer.address));
-      await Promise.all([once(web.listen(port), "listening"), once(udp.bind(port), "listening")]);
+      for (const { address, family } of own) {
+        const page = `${address} ${port}`;
+        const web = createWebServer((_request, response) => response.end(page));
+        const udp = createSocket(family === "IPv6" ? "udp6" : "udp4");
+        udp.on("message", (_message, peer) => udp.send(page, peer.port, peer.address));
+        await Promise.all([once(web.listen(port, address), "listening"), once(udp.bind(port, address), "listening")]);
+      }
     }
     console.log("ready");
   },

@@ -18,7 +18,7 @@ async function startPeer(netns: Netns | undefined, role: string, options: object
   return program;
 }
 
-/** Serves these ports on every address. The page is "ADDRESS PORT" as the backend saw them; over UDP, "udp PORT". */
+/** Serves HTTP and UDP on these ports of each address that the namespace has by now. The page is "ADDRESS PORT". */
 export const startBackend = (netns: Netns, ports: number[]) => startPeer(netns, "serve", { ports });
 
 interface AskOptions {

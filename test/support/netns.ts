@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { promisify } from "node:util";
 import { defer, ifWeDie } from "./cleanup.ts";
+import { until } from "./process.ts";
 
 async function run(command: string, args: string[], input = "") {
   const running = promisify(execFile)(command, args, { maxBuffer: 2 ** 28 });
@@ -48,5 +49,8 @@ export async function connect(one: Netns, oneAddresses: string[], other: Netns, 
     for (const address of addresses) await netns.ip("address", "add", address, "dev", link);
     await netns.ip("link", "set", link, "up");
   }
+  // The kernel takes up to a second to notice the carrier, and until then a link carries nothing.
+  const isUp = async (netns: Netns) => (await netns.ip("link", "show", link)).includes("state UP");
+  await until(`link ${link} to come up`, async () => (await isUp(one)) && isUp(other));
   return link;
 }
