@@ -4,7 +4,7 @@ import { selfSignedKeyPair } from "../../pkg/observability/certificate.ts";
 import { absentCloud } from "../support/absent-cloud.ts";
 import { startCCM } from "../support/ccm.ts";
 import { startCluster } from "../support/cluster.ts";
-import { startProgram, tempFile } from "../support/process.ts";
+import { startProgram, tempFile, until } from "../support/process.ts";
 
 let cluster, cloud, ccm, scraper;
 beforeAll(async () => {
@@ -20,7 +20,7 @@ beforeAll(async () => {
   );
   scraper = await cluster.kubectl("create", "token", "scraper");
   ccm = await startCCM({ cluster, cloud, leaderElect: true });
-  await expect.poll(() => ccm.output).toContain("Starting the controller");
+  await until("the controllers to start", () => ccm.output.includes("Starting the controller"));
 });
 
 const get = (path, token?) => ccm.get(path, token ? { authorization: `Bearer ${token}` } : {});

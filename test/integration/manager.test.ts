@@ -6,7 +6,7 @@ import { startCCM } from "../support/ccm.ts";
 import { startCluster } from "../support/cluster.ts";
 import { objects } from "../support/objects.ts";
 import { repository } from "../support/paths.ts";
-import { startCommand, tempDir, tempFile } from "../support/process.ts";
+import { startCommand, tempDir, tempFile, until } from "../support/process.ts";
 
 const LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 const LEASE = `${LEASES}/cloud-controller-manager`;
@@ -15,8 +15,7 @@ let cluster, cloud, kube, clusterID;
 beforeAll(async () => {
   [cluster, cloud] = await Promise.all([startCluster(), absentCloud()]);
   kube = objects(cluster);
-  await expect.poll(() => kube.getService("kubernetes")).toBeDefined();
-  clusterID = (await kube.getService("kubernetes")).metadata.uid;
+  clusterID = (await until("the API server's own Service", () => kube.getService("kubernetes"))).metadata.uid;
 });
 
 const start = (options = {}) => startCCM({ cluster, cloud, ...options });
