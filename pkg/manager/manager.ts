@@ -11,6 +11,7 @@ import type { Check } from "../observability/health.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { PlanExecutor } from "../runtime/executor.ts";
 import { untilAborted } from "../runtime/signals.ts";
+import { loadBalancerBackEnds } from "./back-ends.ts";
 import { findClusterID } from "./cluster-id.ts";
 import { hostControllers } from "./hosting.ts";
 import { type Serving, serve } from "./serving.ts";
@@ -56,7 +57,7 @@ export async function runManager(options: ManagerOptions, env: Environment, sign
     waitingFor = undefined;
 
     const parts = { ...env, cluster, config, tuning, kube, executor, cloud };
-    const shared = { ...parts, loadBalancers: new Map() };
+    const shared = { ...parts, loadBalancers: loadBalancerBackEnds(parts) };
     const lead = (leading: AbortSignal): Promise<void> => {
       waitingFor = "the caches to fill";
       return hostControllers(options.controllers, shared, () => (waitingFor = undefined), leading);
