@@ -1,7 +1,11 @@
+import { dirname } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { ready, startCCM } from "../support/ccm.ts";
+import { startCloud } from "../support/cloud.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
-import { UNINITIALIZED } from "../support/objects.ts";
+import { objects, UNINITIALIZED } from "../support/objects.ts";
 import { repository } from "../support/paths.ts";
+import { startProgram, tempFile } from "../support/process.ts";
 
 let cluster: Cluster;
 let template;
@@ -32,6 +36,28 @@ test("but for the host's network, the Pod meets the restricted Pod Security Stan
 
   await expect(admit(template.spec)).rejects.toMatchObject({ status: 403 });
   await expect(admit({ ...template.spec, hostNetwork: false, containers: [container] })).resolves.toBeDefined();
+});
+
+test("with the Deployment's arguments, berth-ccm passes its probes and initialises a Node", async () => {
+  const { args, volumeMounts, startupProbe, livenessProbe } = template.spec.containers[0];
+  const cloud = await startCloud("simulator");
+  const secret = dirname(tempFile("cloud.conf", cloud.cloudConf()));
+  const mounted = args.map((arg) => arg.replace(volumeMounts[0].mountPath, secret));
+  const ccm = await ready(await startCCM({ cluster, args: mounted, leaderElect: true }));
+  for (const { httpGet } of [startupProbe, livenessProbe]) expect((await ccm.get(httpGet.path)).statusCode).toBe(200);
+
+  const kube = objects(cluster);
+  const { providerID } = await cloud.createServer("first");
+  await kube.createNode("first");
+  await expect.poll(() => kube.initializedNode("first")).toMatchObject({ spec: { providerID } });
+});
+
+test("the Deployment probes the port on which its command listens by default", async () => {
+  const { command, ports, startupProbe, livenessProbe } = template.spec.containers[0];
+  const help = startProgram(command[0], ["--help"]);
+  await help.exited;
+  const port = Number(/--secure-port.*?default:? (\d+)/s.exec(help.stdout)?.[1]);
+  expect([ports[0].containerPort, startupProbe.httpGet.port, livenessProbe.httpGet.port]).toEqual([port, port, port]);
 });
 
 const lease = { group: "coordination.k8s.io", resource: "leases", namespace: "kube-system" };
