@@ -1,0 +1,28 @@
+import { constants } from "node:os";
+import { cleanUp } from "../test/support/cleanup.ts";
+import { logTail, programs } from "../test/support/process.ts";
+
+/** Runs `main`, undoes all that it deferred however it ends, and exits with its status. */
+export async function runScript(main: () => Promise<number>) {
+  const interrupted = new Promise<number>((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+      process.on(signal, () => resolve(128 + constants.signals[signal]));
+    }
+  });
+  const status = await Promise.race([main(), interrupted]).catch((error) => {
+    for (const program of programs) console.error(logTail(program, 20));
+    return report(error);
+  });
+  process.exit(await cleanUp().then(() => status, report));
+}
+
+function report(error: unknown) {
+  console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
+  return 1;
+}
+
+/** Aligned columns. */
+export function columns(rows: readonly (readonly string[])[], separator = "   ") {
+  const width = (column: number) => Math.max(...rows.map((row) => row[column].length));
+  return rows.map((row) => row.map((cell, column) => cell.padEnd(width(column))).join(separator));
+}
