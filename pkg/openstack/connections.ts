@@ -48,8 +48,9 @@ export function proxyFor(url: URL, variables: ProxyVariables): string | undefine
   const read = (name: string): string => (variables[name] || variables[name.toLowerCase()] || "").trim();
   const name = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
   const written = read(name);
-  const exceptions = ["localhost", "127.0.0.0/8", "::1", ...read("NO_PROXY").toLowerCase().split(",")];
-  if (written === "" || exceptions.some((entry) => covers(entry.trim(), url))) return undefined;
+  const exceptions = ["127.0.0.0/8", "::1", ...read("NO_PROXY").toLowerCase().split(",")];
+  if (written === "" || url.hostname === "localhost" || exceptions.some((entry) => covers(entry.trim(), url)))
+    return undefined;
   const proxy = written.includes("://") ? written : `http://${written}`;
   // The value may hold a password, so it is not quoted.
   if (!/^https?:/i.test(proxy) || !URL.canParse(proxy)) throw new Error(`${name} is not an http or https URL`);

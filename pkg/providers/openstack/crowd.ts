@@ -3,8 +3,8 @@ import { untilAborted } from "../../runtime/signals.ts";
 
 /** This many callers in a window go on at once. */
 const UNHINDERED = { count: 3, windowMs: 3000 };
-/** Further ones wait for company: until there are this many, or for this long. */
-const GATHER = { count: 24, ms: 500 };
+/** Further ones wait for company: until there are as many as the node controller has workers, or for this long. */
+const GATHER = { count: 32, ms: 500 };
 
 interface Group {
   size: number;
@@ -17,36 +17,53 @@ export class CrowdGate {
   readonly #clock: Clock;
   #unhindered: number[] = [];
   #gathering: Group | undefined;
+  /** Members of crowds that have passed and are not done yet. */
+  #inside = 0;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
-  /** The members of a crowd pass in the same instant, so that they can share their next read. */
-  async pass(signal: AbortSignal): Promise<"alone" | "crowd"> {
+  /** The members of a crowd start in the same instant, so that they can share their next read. */
+  async serve<T>(ways: { alone(): Promise<T>; together(): Promise<T> }, signal: AbortSignal): Promise<T> {
     const now = this.#clock.monotonic();
     this.#unhindered = this.#unhindered.filter((at) => now - at < UNHINDERED.windowMs);
-    if (this.#unhindered.length < UNHINDERED.count) {
+    if (this.#unhindered.length < UNHINDERED.count && this.#inside === 0 && !this.#gathering) {
       this.#unhindered.push(now);
-      return "alone";
+      return ways.alone();
     }
     this.#gathering ??= this.#gather();
     const group = this.#gathering;
     if (++group.size === GATHER.count) group.leave();
     await untilAborted(group.left, signal);
-    return group.size > UNHINDERED.count ? "crowd" : "alone";
+    if (group.size <= UNHINDERED.count) return ways.alone();
+    this.#inside++;
+    try {
+      return await ways.together();
+    } finally {
+      this.#inside--;
+    }
   }
 
   #gather(): Group {
-    let leave = (): void => {};
-    const left = new Promise<void>((resolve) => {
-      const cancel = this.#clock.after(GATHER.ms, () => leave());
-      leave = () => {
+    let open = (): void => {};
+    // Those inside come back with their next Nodes. Waiting for them keeps the workers in one crowd.
+    const onTime = (): void => {
+      if (this.#inside > 0) cancel = this.#clock.after(GATHER.ms, onTime);
+      else group.leave();
+    };
+    let cancel = this.#clock.after(GATHER.ms, onTime);
+    const group: Group = {
+      size: 0,
+      left: new Promise((resolve) => {
+        open = resolve;
+      }),
+      leave: () => {
         cancel();
         this.#gathering = undefined;
-        resolve();
-      };
-    });
-    return { size: 0, left, leave };
+        open();
+      },
+    };
+    return group;
   }
 }

@@ -55,10 +55,12 @@ export class Machines {
     const listed = this.#survey.peek(maxAgeMs)?.(target);
     if (listed && isSettled(listed)) return listed;
     const asked = this.#clock.monotonic();
-    if ((await this.#gate.pass(signal)) === "alone") return this.#lookUp(target, signal);
     const waited = (): number => this.#clock.monotonic() - asked;
-    const shared = (await this.#survey.get(maxAgeMs + waited(), signal))(target);
-    return isSettled(shared) ? shared : (await this.#survey.get(waited(), signal))(target);
+    const together = async (): Promise<Sighting> => {
+      const shared = (await this.#survey.get(maxAgeMs + waited(), signal))(target);
+      return isSettled(shared) ? shared : (await this.#survey.get(waited(), signal))(target);
+    };
+    return this.#gate.serve({ alone: () => this.#lookUp(target, signal), together }, signal);
   }
 
   async #lookUp(target: Target, signal: AbortSignal): Promise<Sighting> {

@@ -15,7 +15,7 @@ export function targetOf({ name, providerID }: NodeIdentity, region: string | un
     return { kind: "foreign", reason: `${shown} belongs to another provider` };
   }
   // Nova would answer 404 for a mangled ID, and a live server would pass for deleted.
-  const [, named, id] = /^([^/]*)\/([\w-]+)$/.exec(rest) ?? [];
+  const [, named, id] = /^([^/]*)\/([\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})$/i.exec(rest) ?? [];
   if (id === undefined || scheme !== "openstack") {
     const fix = "register the Node again with openstack:///<server ID>, or with none";
     return { kind: "unclear", reason: `${shown} is malformed; ${fix}` };
@@ -24,5 +24,5 @@ export function targetOf({ name, providerID }: NodeIdentity, region: string | un
     const ours = region ? `berth serves ${region}` : "cloud.conf sets no region";
     return { kind: "foreign", reason: `${shown} is in region ${named}, and ${ours}` };
   }
-  return { kind: "id", id: /^[\da-f-]{36}$/i.test(id) ? id.toLowerCase() : id };
+  return { kind: "id", id: id.toLowerCase() };
 }
