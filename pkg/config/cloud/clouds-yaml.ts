@@ -4,7 +4,6 @@ import { type Document, isMapping, type Path } from "../document/document.ts";
 import { readYAML } from "../document/yaml.ts";
 import type { Findings } from "../findings.ts";
 import { boolean, complaint, httpURL } from "../kinds.ts";
-import { readsAsName } from "../wording.ts";
 import type { CloudConf } from "./cloud-conf.ts";
 import type { LoginKey, LoginSource } from "./login-settings.ts";
 
@@ -158,7 +157,7 @@ function chooseEntry(document: Document, wanted: string | undefined, findings: F
   if (names.length === 0) return findings.problem(place, "has no entry; add one, as the dashboard's clouds.yaml has");
   if (wanted === undefined ? names.length === 1 : names.includes(wanted)) return wanted ?? names[0];
   const cause = wanted === undefined ? "has several entries" : `has no entry ${JSON.stringify(wanted)}`;
-  const listed = names.filter((name) => readsAsName(name.replaceAll(/\d/g, "x"))).join(", ");
+  const listed = names.filter((name) => /^[\w.-]+$/.test(name) && isMapping(document.at(["clouds", name]))).join(", ");
   return findings.problem(place, `${cause}; set cloud in cloud.conf's [Global] to one of them (${listed})`);
 }
 

@@ -10,6 +10,13 @@ export function keyLike(mapping: object, name: string): string | undefined {
   return Object.keys(mapping).find((key) => key.toLowerCase() === name.toLowerCase());
 }
 
+/** Text copied from a web page has no-break spaces. Those before a value become plain; those inside one stay. */
+export function withPlainSpaces(text: string): string {
+  return text.replaceAll(/^[ \u00a0-]*(?:[\w.-]+[ \u00a0]*[:=][ \u00a0]*)?/gm, (lead) =>
+    lead.replaceAll("\u00a0", " "),
+  );
+}
+
 /** A parsed YAML or TOML file. Keys are found in any letter case. */
 export class Document {
   readonly file: string;

@@ -37,13 +37,15 @@ export function check<Schema extends z.ZodType>(
   strictness: Strictness,
   findings: Findings,
 ): z.output<Schema> | undefined {
+  const blanks: Path[] = [];
+
   /** Spells keys as the schema does, turns scalars into text, and drops what is empty or unknown. */
   function tidy(wrapped: unknown, path: Path): unknown {
     const expected = unwrap(wrapped);
     const value = document.at(path);
     if (Array.isArray(value))
       return expected instanceof z.ZodArray ? value.map((_, index) => tidy(expected.element, [...path, index])) : value;
-    if (!isMapping(value)) return value instanceof Date ? value : document.text(path);
+    if (!isMapping(value)) return value instanceof Date ? value : scalar(expected, path);
     if (!(expected instanceof z.ZodObject)) return value;
     const tidied = new Map<string, unknown>();
     for (const written of Object.keys(value)) {
@@ -54,6 +56,12 @@ export function check<Schema extends z.ZodType>(
       else tidied.set(key, tidy(expected.shape[key], [...path, key]));
     }
     return Object.fromEntries(tidied);
+  }
+
+  function scalar(expected: unknown, path: Path): string | undefined {
+    const written = document.text(path);
+    if (written === undefined && expected instanceof z.ZodString) blanks.push(path);
+    return written;
   }
 
   function unknown(parent: Path, name: string, known: readonly string[]): void {
@@ -68,6 +76,10 @@ export function check<Schema extends z.ZodType>(
 
   const result = schema.safeParse(tidy(schema, []) ?? {});
   for (const { path, message } of result.error?.issues ?? []) findings.problem(document.place(path), message);
+  // A template that left `deleteNodes:` blank did not ask for the default.
+  const reported = new Set(result.error?.issues.map(({ path }) => document.place(path)));
+  for (const place of strictness === "strict" ? blanks.map((path) => document.place(path)) : [])
+    if (!reported.has(place)) findings.problem(place, "has no value; give it one, or remove the key");
   return result.data;
 }
 

@@ -1,6 +1,6 @@
 import type { Findings } from "../findings.ts";
 import { readText } from "../text.ts";
-import { Document } from "./document.ts";
+import { Document, withPlainSpaces } from "./document.ts";
 
 /** By its name, a file is one of ch-k8s-lbaas's. */
 export function isTOML(file: string): boolean {
@@ -13,7 +13,7 @@ export async function readTOML(file: string, findings: Findings): Promise<Docume
   if (text === undefined) return undefined;
   const { parse, TomlError } = await import("smol-toml");
   try {
-    return new Document(file, parse(text, { integersAsBigInt: "asNeeded" }));
+    return new Document(file, parse(withPlainSpaces(text), { integersAsBigInt: "asNeeded" }));
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
     // The first line is a fixed phrase. The rest quotes the file, which holds secrets.

@@ -1,14 +1,13 @@
 import type { ErrorCode } from "yaml";
 import type { Findings } from "../findings.ts";
 import { readText } from "../text.ts";
-import { Document, type Path } from "./document.ts";
+import { Document, type Path, withPlainSpaces } from "./document.ts";
 
 const quote = "put a value that starts with a symbol, or holds a colon and a space, in single quotes";
 const indent = "line up the keys of one level, and put a space after each colon";
 
 /** The library's own messages quote the file, which may hold secrets. */
 const explanations: Partial<Record<ErrorCode, string>> = {
-  TAB_AS_INDENT: "a tab is used to indent; use spaces",
   DUPLICATE_KEY: "this key is given twice; keep one",
   MULTIPLE_DOCS: "a second document starts here; keep one",
   BAD_INDENT: `bad indentation or an open bracket; ${indent}`,
@@ -25,8 +24,7 @@ export async function readYAML(file: string, findings: Findings): Promise<Docume
   const { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } = await import("yaml");
   const lineCounter = new LineCounter();
   const options = { schema: "failsafe", merge: true, prettyErrors: false, logLevel: "error", lineCounter } as const;
-  // A no-break space, as web pages give, would silently turn an indented key into a top-level one.
-  const spaced = text.replaceAll(/^[ \u00a0]+/gm, (blanks) => " ".repeat(blanks.length));
+  const spaced = withPlainSpaces(text);
   const parsed = parseDocument(spaced, { ...options, customTags: ["null"] });
 
   const mistakes = new Map<number, string>();
@@ -44,6 +42,10 @@ export async function readYAML(file: string, findings: Findings): Promise<Docume
       if (alias.resolve(parsed) === undefined) note(alias.range?.[0] ?? 0, `a value starts with *; ${quote}`);
     },
   });
+  // The library blames a tab on the lines around it, so those complaints would mislead.
+  const tabs = parsed.errors.length === 0 ? [] : [...spaced.matchAll(/^ *\t[ \t]*[^\s#]/gm)];
+  if (tabs.length > 0) mistakes.clear();
+  for (const { index } of tabs) note(index, "a tab is used to indent; use spaces");
   for (const [line, message] of mistakes) findings.problem(`${file}:${line}`, message);
   if (mistakes.size > 0) return undefined;
 
