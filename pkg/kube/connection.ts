@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import { type Connection, type Credentials, readSetting, serverURL } from "./credentials.ts";
+import { type Connection, type Credentials, checked, readSetting, serverURL } from "./credentials.ts";
 import { ConnectionError } from "./errors.ts";
 
 export type { Connection };
@@ -56,8 +56,9 @@ async function locate({ kubeconfig, master }: ConnectionFlags, processEnv: NodeJ
 }
 
 async function readServiceAccount(folder: string): Promise<Credentials> {
-  const fix = "set automountServiceAccountToken: true on the Pod, or pass --kubeconfig";
+  const fix = "in a Pod, set automountServiceAccountToken: true or pass --kubeconfig";
   const token = await readSetting("service account token", join(folder, "token"), fix);
   const ca = await readSetting("service account CA", join(folder, "ca.crt"), fix);
-  return { authorization: `Bearer ${token.trim()}`, tls: { certificateAuthority: ca } };
+  const credentials = { authorization: `Bearer ${token.trim()}`, tls: { certificateAuthority: ca } };
+  return checked(credentials, `the service account in ${folder}`);
 }

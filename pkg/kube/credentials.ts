@@ -1,5 +1,6 @@
-import { readFile } from "node:fs/promises";
 import type { HttpsOptions } from "got";
+import { readText } from "../config/text.ts";
+import { describeError } from "../observability/logger.ts";
 import { ConnectionError } from "./errors.ts";
 
 export interface Credentials {
@@ -23,11 +24,22 @@ export function serverURL(text: string, origin: string): URL {
   return url;
 }
 
-export async function readSetting(what: string, file: string, fix: string): Promise<string> {
+export async function readSetting(what: string, file: string, fix?: string): Promise<string> {
   try {
-    return new TextDecoder().decode(await readFile(file));
+    return await readText(file);
   } catch (error) {
-    const code = error instanceof Error && "code" in error ? ` (${String(error.code)})` : "";
-    throw new ConnectionError(`cannot read the ${what} ${file}${code}: ${fix}`);
+    throw new ConnectionError(`${what} ${describeError(error)}${fix === undefined ? "" : `; ${fix}`}`);
   }
+}
+
+/** Catches what would otherwise fail every request, and in words that point elsewhere. */
+export function checked(credentials: Credentials, origin: string): Credentials {
+  const { authorization, tls } = credentials;
+  if (authorization !== undefined && !/^Bearer [!-~]+$/.test(authorization)) {
+    throw new ConnectionError(`${origin} has a token that is empty or not one line of ASCII: replace it`);
+  }
+  if (tls.certificateAuthority !== undefined && !String(tls.certificateAuthority).includes("-----BEGIN ")) {
+    throw new ConnectionError(`${origin} has a CA that holds no PEM certificate: replace it with the cluster's`);
+  }
+  return credentials;
 }

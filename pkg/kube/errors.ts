@@ -10,6 +10,7 @@ const statusSchema = z.object({
   code: z.number().optional(),
   reason: z.string().optional(),
   message: z.string().optional(),
+  details: z.object({ name: z.string().optional() }).optional(),
 });
 
 /** A refusal from the API server, or from something in front of it. */
@@ -18,16 +19,21 @@ export class KubeError extends Error {
   readonly status: number;
   /** Such as `NotFound` or `Conflict`. Absent when the answer was no `Status`, and so perhaps not Kubernetes' own. */
   readonly reason: string | undefined;
+  /** The object that the refusal is about, if it is about one. */
+  readonly objectName: string | undefined;
 
   constructor(request: string, httpStatus: number, body: unknown) {
-    const { code = httpStatus, reason, message } = statusSchema.safeParse(body).data ?? {};
+    const { code = httpStatus, reason, message, details } = statusSchema.safeParse(body).data ?? {};
     super(`Kubernetes answered ${code} to ${request}${message === undefined ? "" : `: ${message}`}`);
     this.status = code;
     this.reason = reason;
+    this.objectName = details?.name;
   }
 }
 
-export const isNotFound = (error: unknown): boolean => error instanceof KubeError && error.reason === "NotFound";
+/** A path that the API server does not serve is `NotFound` too, but that answer names no object. */
+export const isNotFound = (error: unknown): boolean =>
+  error instanceof KubeError && error.reason === "NotFound" && error.objectName !== undefined;
 
 /** The object changed, or was created, since it was read. */
 export const isConflict = (error: unknown): boolean => error instanceof KubeError && error.status === 409;

@@ -84,11 +84,11 @@ export class Informer<T extends KubeObject> {
     let mustList = true;
     let failures = 0;
     while (!signal.aborted) {
-      const startedAt = this.#clock.monotonic();
-      const versionBefore = this.#version;
+      let watchedFrom: number | undefined;
       try {
         if (mustList) await this.#list(signal);
         mustList = false;
+        watchedFrom = this.#clock.monotonic();
         await this.#watch(signal);
       } catch (error) {
         if (signal.aborted) return;
@@ -99,7 +99,7 @@ export class Informer<T extends KubeObject> {
         else if (error instanceof DeadlineError && !mustList) this.#log.info("The watch went silent; reconnecting");
         else this.#log.warn("Cannot read from the Kubernetes API; retrying", { error: describeError(error) });
       }
-      const healthy = this.#version !== versionBefore && this.#clock.monotonic() - startedAt >= HEALTHY_WATCH_MS;
+      const healthy = watchedFrom !== undefined && this.#clock.monotonic() - watchedFrom >= HEALTHY_WATCH_MS;
       failures = healthy ? 0 : failures + 1;
       if (!healthy) await pause(this.#clock, backoffDelay(RETRY, failures), signal);
     }

@@ -4,7 +4,7 @@ import { createSecureContext } from "node:tls";
 import { KubeConfig } from "@kubernetes/client-node";
 import { parseDocument } from "yaml";
 import { z } from "zod";
-import { type Connection, type Credentials, readSetting, serverURL } from "./credentials.ts";
+import { type Connection, type Credentials, checked, readSetting, serverURL } from "./credentials.ts";
 import { ConnectionError } from "./errors.ts";
 
 // Importing the client library costs 70 MB, so this module is loaded only when a kubeconfig is used. The messages of
@@ -40,21 +40,25 @@ export async function loadKubeconfig(files: readonly string[], master: URL | und
     throw new ConnectionError(`${origin} lacks the user "${context.user}" of its context: add it`);
   }
   if (cluster.proxyUrl) throw new ConnectionError(`${origin} sets proxy-url, which berth does not support: remove it`);
+  // Ignoring it would give berth more rights than the file means to.
+  if (config.getCurrentUser()?.impersonateUser) {
+    throw new ConnectionError(`${origin} impersonates a user, which berth does not support: remove "as"`);
+  }
 
   const tokenFile = parts.flatMap((part) => part.tokenFiles).find(({ user }) => user === context.user)?.file;
   return {
     server: master ?? serverURL(cluster.server, `the server in ${origin}`),
     async credentials() {
       const credentials = await extractCredentials(config, origin);
-      if (tokenFile === undefined) return credentials;
-      const token = await readSetting("token file", tokenFile, `correct tokenFile in ${origin}`);
-      return { ...credentials, authorization: `Bearer ${token.trim()}` };
+      if (tokenFile === undefined) return checked(credentials, origin);
+      const token = await readSetting("token file", tokenFile, `it is the tokenFile in ${origin}`);
+      return checked({ ...credentials, authorization: `Bearer ${token.trim()}` }, origin);
     },
   };
 }
 
 async function readPart(file: string): Promise<Part> {
-  const text = await readSetting("kubeconfig", file, "check the path and its permissions");
+  const text = await readSetting("kubeconfig", file);
   const document = parseDocument(text);
   const [mistake] = document.errors;
   if (mistake) {
@@ -89,7 +93,7 @@ async function extractCredentials(config: KubeConfig, origin: string): Promise<C
     throw new ConnectionError(`${origin} ${problem}`);
   }
   return {
-    authorization: options.headers.Authorization,
+    authorization: options.headers.Authorization?.trim(),
     tls: {
       certificateAuthority: options.ca,
       certificate: options.cert,
