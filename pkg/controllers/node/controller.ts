@@ -29,6 +29,8 @@ export const nodeController: ControllerDefinition = {
 
 /** Workers mostly wait for the cloud, and those that ask together share their calls. */
 const DEFAULT_WORKERS = 32;
+/** Lets a long queue of new Nodes share a listing, and still shows a stuck one a repair in the cloud soon. */
+const NEW_NODE_MAX_AGE_MS = 10_000;
 const RECHECK = { minMs: 1000, maxMs: 60_000 };
 
 /** Initialises new Nodes, and keeps the addresses of the others current. */
@@ -82,11 +84,11 @@ class NodeController {
   }
 
   #notice(previous: Node | undefined, current: Node | undefined): void {
-    if (!current) {
-      if (previous) this.#warnings.clear(previous);
-      if (previous) this.#changedAt.delete(previous.metadata.name);
-      return;
+    if (previous && !current) {
+      this.#warnings.clear(previous);
+      this.#changedAt.delete(previous.metadata.name);
     }
+    if (!current) return;
     const { name } = current.metadata;
     const changed = !previous || inputsOf(previous) !== inputsOf(current);
     if (changed) this.#changedAt.set(name, this.#context.clock.monotonic());
@@ -97,7 +99,7 @@ class NodeController {
   async #initialize(name: string, signal: AbortSignal): Promise<Outcome> {
     const asked = this.#nodes.get(name);
     if (!asked || isInitialized(asked) || !isManaged(asked)) return done;
-    const lookup = await this.#describe(asked, 0, signal);
+    const lookup = await this.#describe(asked, NEW_NODE_MAX_AGE_MS, signal);
     let node = this.#latest(asked);
     if (!node) return done;
     if (lookup.kind !== "found") return this.#hold(node, unmatched(node, lookup));
@@ -115,8 +117,7 @@ class NodeController {
     const asked = this.#nodes.get(name);
     if (!asked || !isInitialized(asked) || !isManaged(asked)) return done;
     // Half a period: all of one round share a listing, and the next round gets a new one.
-    const maxAgeMs = Math.min(this.#context.tuning.nodeStatusUpdateFrequencyMs / 2, this.#sinceChange(asked));
-    const lookup = await this.#describe(asked, maxAgeMs, signal);
+    const lookup = await this.#describe(asked, this.#context.tuning.nodeStatusUpdateFrequencyMs / 2, signal);
     let node = this.#latest(asked);
     if (!node) return done;
 
@@ -137,7 +138,9 @@ class NodeController {
     return done;
   }
 
-  async #describe(node: Node, maxAgeMs: number, signal: AbortSignal): Promise<Lookup<InstanceDetails>> {
+  /** The answer is never older than the Node's latest change. */
+  async #describe(node: Node, oldestMs: number, signal: AbortSignal): Promise<Lookup<InstanceDetails>> {
+    const maxAgeMs = Math.min(oldestMs, this.#sinceChange(node));
     try {
       return await this.#instances.describe(identityOf(node), { maxAgeMs, known: node.status.addresses }, signal);
     } catch (error) {
@@ -150,7 +153,7 @@ class NodeController {
 
   /**
    * The newest version of a Node, since others write to a new one many times while the cloud answers. Undefined if the
-   * answer no longer fits it; that change has queued it again.
+   * answer no longer fits it, which leaves it to a later pass.
    */
   #latest(asked: Node): Node | undefined {
     const node = this.#nodes.get(asked.metadata.name);
