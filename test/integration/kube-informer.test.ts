@@ -13,7 +13,7 @@ beforeAll(async () => {
   cluster = await startCluster();
   k8s = objects(cluster);
 });
-beforeEach(async () => void (await cluster.api("DELETE", "/api/v1/nodes")));
+beforeEach(() => cluster.api("DELETE", "/api/v1/nodes"));
 
 /** A synced informer of Nodes, with what it has reported: `+name`, `~name` or `-name`. */
 async function startInformer(options = {}) {
