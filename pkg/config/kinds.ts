@@ -96,6 +96,6 @@ export const listenAddress: Kind<string> = {
 
 /** These names go into a ruleset unquoted. */
 export const nftablesName = matching(
-  /^[A-Za-z_][\w.-]{0,254}$/,
+  /^[A-Za-z][\w.-]{0,254}$/,
   "a name of letters, digits, _, . and - that starts with a letter",
 );

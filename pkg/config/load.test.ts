@@ -11,7 +11,7 @@ const leastGateway = "gateway:\n  secretFile: gateway-secret\n  agents: [{ url: 
 const controller = sample("controller.toml");
 
 describe("berth.yaml", () => {
-  it("is optional, and may be empty", async () => {
+  it("is optional, and draws a warning when empty", async () => {
     const config = {
       origin: "berth",
       loadBalancer: { defaultBackend: "octavia" },
@@ -23,6 +23,7 @@ describe("berth.yaml", () => {
     };
     expect(await loadConfig({}, {})).toEqual({ config, warnings: [] });
     expect(await yaml("# nothing yet\nnodeLifecycle:\n")).toEqual({ config, warnings: [] });
+    expect(await yaml("")).toEqual({ config, warnings: ["b.yaml: is empty, so every default applies"] });
   });
 
   it("sets every key, over cloud.conf's", async () => {

@@ -38,6 +38,8 @@ export async function loadConfig(
   } else {
     cloud = cloudConfigFile ? await readCloud(cloudConfigFile, env, findings) : undefined;
     const document = configFile ? await readYAML(configFile, findings) : new Document("berth.yaml", {});
+    // A failed template leaves an empty file, and with it goes the gateway.
+    if (document && document.at([]) === undefined) findings.warn(document.file, "is empty, so every default applies");
     own = document && (await readManagerYAML(document, cloud, findings));
   }
 
