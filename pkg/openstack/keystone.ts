@@ -57,7 +57,7 @@ function secretOf(identity: Identity): string {
   return identity.kind === "token" ? identity.token : identity.secret;
 }
 
-export function loginBody({ identity, scope }: Pick<Credentials, "identity" | "scope">): object {
+function loginBody({ identity, scope }: Pick<Credentials, "identity" | "scope">): object {
   return { auth: { identity: identityBody(identity), scope: scopeBody(scope) } };
 }
 

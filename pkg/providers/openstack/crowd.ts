@@ -42,6 +42,8 @@ export class CrowdGate {
       return await ways.together();
     } finally {
       this.#inside--;
+      // Whoever comes next is probably one of this crowd, back with another Node.
+      this.#unhindered = Array.from({ length: UNHINDERED.count }, () => this.#clock.monotonic());
     }
   }
 
