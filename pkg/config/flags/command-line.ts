@@ -1,5 +1,5 @@
 import { Command, Option } from "commander";
-import { closest, distance } from "fastest-levenshtein";
+import { nearest } from "../wording.ts";
 import type { Flag } from "./kinds.ts";
 
 /** Keyed by the flag's name, without the leading dashes. */
@@ -24,9 +24,8 @@ const BUILT_IN = ["help", "version"];
 
 /** Names the flag but never its value, which could be a secret meant for another program. */
 function unknownFlag(name: string, table: FlagTable): string {
-  const nearest = closest(name, [...Object.keys(table), ...BUILT_IN]);
-  const isNear = distance(name, nearest) <= name.length / 3;
-  return `--${name}: unknown flag; ${isNear ? `did you mean --${nearest}?` : "--help lists the flags"}`;
+  const meant = nearest(name, [...Object.keys(table), ...BUILT_IN]);
+  return `--${name}: unknown flag; ${meant ? `did you mean --${meant}?` : "--help lists the flags"}`;
 }
 
 /** Rewrites every spelling that Go programs take as `--name=value`, and sets aside what is no known flag. */
