@@ -65,6 +65,11 @@ describe("berth.yaml", () => {
     expect((await yaml(leastGateway, "04-in-tree.conf")).config.gateway?.floatingIPs).toBe(false);
   });
 
+  it("gives no floating IPs by default where cloud.conf keeps Services internal", async () => {
+    const text = `${leastGateway}  subnetID: s\n  floatingNetworkID: n`;
+    expect((await yaml(text, "05-hand-edited.conf")).config.gateway?.floatingIPs).toBe(false);
+  });
+
   it("lists the mistakes of both files, and of those they name, at once", async () => {
     const text = `gateway:
   secretFile: absent.key

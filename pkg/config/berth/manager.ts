@@ -73,13 +73,15 @@ export async function readManagerYAML(
       "no gateway is configured; add a gateway section",
     );
   }
+  // A cluster that keeps every Service internal must not go public by default.
+  const internal = cloud?.conf?.loadBalancer["internal-lb"];
   const { secretFile, tokenLifetime, resyncInterval, releaseTimeout, floatingIPs, ...rest } = file.gateway;
   return {
     ...common,
     gateway: {
       ...rest,
       ...placement,
-      floatingIPs: floatingIPs ?? placement?.floatingNetworkID !== undefined,
+      floatingIPs: floatingIPs ?? (placement?.floatingNetworkID !== undefined && !internal),
       secret: { kind: "file", path: secretFile },
       additionalAddressPairs: [],
       tokenLifetimeMs: tokenLifetime,
