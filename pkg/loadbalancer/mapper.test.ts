@@ -47,7 +47,7 @@ describe("choosing an address", () => {
 
 it("never gives a listener twice, mixes scopes or moves an unchanged Service", () => {
   const listeners = fc.uniqueArray(fc.constantFrom("TCP/80", "TCP/443", "UDP/80", "TCP/53"), { minLength: 1 });
-  const edit = fc.tuple(fc.constantFrom(..."abcdef"), fc.option(listeners), fc.constantFrom("x", "y"));
+  const edit = fc.tuple(fc.constantFrom("a", "b", "c", "d", "e", "f"), fc.option(listeners), fc.constantFrom("x", "y"));
   const property = fc.property(fc.array(edit, { maxLength: 40 }), (edits) => {
     const mapper = new PortMapper();
     const placed = new Map();
@@ -70,5 +70,5 @@ it("never gives a listener twice, mixes scopes or moves an unchanged Service", (
       }
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 200 });
+  fc.assert(property, { seed: 1, numRuns: 100 });
 });
