@@ -11,6 +11,7 @@ export interface Call {
   /** Without the `?`. */
   query: string;
   body: unknown;
+  token: string | undefined;
   /** What the cloud or a fault answered, even if the reply was then lost; 0 until then. */
   status: number;
 }
@@ -35,7 +36,10 @@ export type Fault =
   /** No answer ever comes, and the cloud hears nothing. */
   | "hang"
   | { delayMs: number }
-  /** Awaited before the cloud hears the call, or before the caller hears the answer. A caller killed in `before` never reaches the cloud. */
+  /**
+   * Awaited before the cloud hears the call, and before the caller hears the answer. `before` may change the call's
+   * query; if it kills the caller, the cloud hears nothing.
+   */
   | { before?(call: Call): unknown; after?(call: Call): unknown };
 
 const matches = ({ service, method, path }: Match, call: Call) =>
@@ -82,7 +86,8 @@ export async function startProxy(connection) {
     const payload = await buffer(request);
     const path = rest.replace(SERVICES[service].version, "") || "/";
     const body = payload.length > 0 ? JSON.parse(String(payload)) : undefined;
-    const call: Call = { service, method: request.method, path, query, body, status: 0 };
+    const token = request.headers["x-auth-token"];
+    const call: Call = { service, method: request.method, path, query, body, token, status: 0 };
     proxy.calls.push(call);
 
     const fault = faultFor(call);
@@ -100,7 +105,7 @@ export async function startProxy(connection) {
       await sleep(10);
       if (request.socket.destroyed) return;
     }
-    const target = (rest || "/") + (query && `?${query}`);
+    const target = (rest || "/") + (call.query && `?${call.query}`);
     const reply = await connection.exchange(service, call.method, target, withoutHopHeaders(request.headers), payload);
     call.status = reply.status;
     await runHook(fault.after, call);

@@ -36,19 +36,19 @@ export class Directory {
   }
 }
 
-function require(allowed: boolean) {
+function permitIf(allowed: boolean) {
   if (!allowed) throw forbidden();
 }
 
 export function directoryRoutes(directory: Directory): Routes {
   const managed = (kind: string, table): Routes => ({
     [`POST /v3/${kind}s`]: ({ caller, body }) => {
-      require(caller.admin);
+      permitIf(caller.admin);
       const { password: _, ...shown } = directory.add(table, body[kind]);
       return created({ [kind]: shown });
     },
     [`DELETE /v3/${kind}s/:id`]: ({ caller }, id) => {
-      require(caller.admin);
+      permitIf(caller.admin);
       if (!table.delete(id)) throw keystoneError(404, `Could not find ${kind}: ${id}.`);
       return noContent();
     },
@@ -57,23 +57,23 @@ export function directoryRoutes(directory: Directory): Routes {
     ...managed("project", directory.projects),
     ...managed("user", directory.users),
     "GET /v3/roles": ({ caller }) => {
-      require(caller.admin);
+      permitIf(caller.admin);
       return ok({ roles: directory.roles });
     },
     "PUT /v3/projects/:project/users/:user/roles/:role": ({ caller }, project, user, roleID) => {
-      require(caller.admin);
+      permitIf(caller.admin);
       const role = directory.roles.find(({ id }) => id === roleID);
       if (!role) throw keystoneError(404, `Could not find role: ${roleID}.`);
       directory.grant(project, user, role);
       return noContent();
     },
     "POST /v3/users/:user/application_credentials": ({ caller, body }, user) => {
-      require(caller.userID === user);
+      permitIf(caller.userID === user);
       const fields = { secret: hexID(), ...body.application_credential, user_id: user, project_id: caller.projectID };
       return created({ application_credential: directory.add(directory.applicationCredentials, fields) });
     },
     "POST /v3/OS-TRUST/trusts": ({ caller, body }) => {
-      require(caller.userID === body.trust.trustor_user_id);
+      permitIf(caller.userID === body.trust.trustor_user_id);
       return created({ trust: directory.add(directory.trusts, body.trust) });
     },
   };

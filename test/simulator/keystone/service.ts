@@ -7,6 +7,7 @@ export function keystoneService(directory: Directory, tokens: Tokens) {
   const version = ({ origin }) => ({ id: "v3.14", status: "stable", links: [{ rel: "self", href: `${origin}/v3/` }] });
   const guarded: Routes = {
     ...directoryRoutes(directory),
+    "GET /v3/auth/tokens": ({ headers }) => ok({ token: tokens.subject(headers["x-subject-token"]).token }),
     "DELETE /v3/auth/tokens": ({ headers }) => {
       tokens.revoke(headers["x-subject-token"]);
       return noContent();

@@ -43,7 +43,6 @@ export class Tokens {
     const expires = now + this.#world.settings.tokenLifetimeMs;
     const id = `gAAAAA${randomBytes(48).toString("base64url")}`;
     const admin = roles?.some(({ name }) => name === "admin") ?? false;
-    this.#issued.set(id, { expires, caller: { userID: user.id, projectID: project?.id, admin } });
     const token = {
       methods: identity.methods,
       user: { id: user.id, name: user.name, domain: DOMAIN },
@@ -52,11 +51,20 @@ export class Tokens {
       ...(project && { project: { id: project.id, name: project.name, domain: DOMAIN }, roles, catalog: this.catalog }),
       ...(trust && { "OS-TRUST:trust": { id: trust.id, impersonation: trust.impersonation } }),
     };
+    this.#issued.set(id, { expires, token, caller: { userID: user.id, projectID: project?.id, admin } });
     return { id, token };
   }
 
+  /** The token that a request is about, as opposed to the one that it is made with. */
+  subject(id: string) {
+    const found = this.#valid(id);
+    if (!found) throw keystoneError(404, "Failed to validate token");
+    return found;
+  }
+
   revoke(id: string) {
-    if (!this.#issued.delete(id)) throw keystoneError(404, "Failed to validate token");
+    this.subject(id);
+    this.#issued.delete(id);
   }
 
   /** One service's check of a request's token. Within `cacheMs` it notices expiry, but not revocation. */
@@ -84,11 +92,8 @@ export class Tokens {
         const user = directory.find(directory.users, identity.password.user);
         return user?.password === identity.password.user.password ? { user } : {};
       }
-      case "token": {
-        const token = this.#valid(identity.token.id);
-        if (!token) throw keystoneError(404, "Failed to validate token");
-        return { user: directory.users.get(token.caller.userID) };
-      }
+      case "token":
+        return { user: directory.users.get(this.subject(identity.token.id).caller.userID) };
       case "application_credential": {
         const { id, name, user, secret } = identity.application_credential;
         const owner = user && directory.find(directory.users, user);
