@@ -156,6 +156,7 @@ describe("a member", () => {
 
   test("can ask for an extension", async () => {
     expect(verdict(await raw("/extensions/allowed-address-pairs"))).toBe("200");
-    expect((await raw("/extensions/tag-ports-during-bulk-creation")).status).toBe(404);
+    const missing = await raw("/extensions/tag-ports-during-bulk-creation");
+    expect(missing).toMatchObject({ status: 404, body: { code: "404 Not Found" } });
   });
 });

@@ -1,5 +1,5 @@
-import { ok, type Routes, router } from "../http.ts";
-import { malformed, neutronError, unknownPath } from "./errors.ts";
+import { ok, Refusal, type Routes, router } from "../http.ts";
+import { malformed, unknownPath } from "./errors.ts";
 import type { Neutron } from "./neutron.ts";
 import { createPorts } from "./ports.ts";
 import { resourceRoutes } from "./resource-routes.ts";
@@ -14,7 +14,9 @@ export function neutronService(neutron: Neutron, authenticate) {
     "GET /v2.0/extensions": () => ok({ extensions: world.settings.extensions.map(extension) }),
     "GET /v2.0/extensions/:alias": (_, alias) => {
       if (world.settings.extensions.includes(alias)) return ok({ extension: extension(alias) });
-      throw neutronError(404, "HTTPNotFound", `Extension with alias ${alias} does not exist`);
+      // Unlike every other error, this one is no NeutronError.
+      const message = `The resource could not be found.<br /><br />\nExtension with alias ${alias} does not exist\n\n`;
+      throw new Refusal(404, { message, code: "404 Not Found", title: "Not Found" });
     },
   };
   for (const collection of collections) {

@@ -1,5 +1,5 @@
 import { linkTo } from "../http.ts";
-import { invalidField, novaError } from "./errors.ts";
+import { novaError } from "./errors.ts";
 import type { Nova } from "./nova.ts";
 
 /** Parameters that pass the schema but select nothing, at least for a member. */
@@ -10,7 +10,7 @@ function nameFilter(pattern: string) {
     const expression = new RegExp(pattern, "i");
     return (server) => expression.test(server.name);
   } catch {
-    throw invalidField("name", pattern);
+    throw novaError(400, `Invalid input for query parameters name. Value: ${pattern}. '${pattern}' is not a 'regex'`);
   }
 }
 
@@ -22,7 +22,8 @@ function filterFor(key: string, value: string, minor: number) {
     if (value.toUpperCase() === "DELETED") throw novaError(403, "Only administrators may list deleted instances");
     return (server) => server.status === value.toUpperCase();
   }
-  if (minor >= 75 && !NOT_FILTERS.includes(key)) throw invalidField(key, value);
+  if (minor >= 75 && !NOT_FILTERS.includes(key))
+    throw novaError(400, `'${key}' does not match any of the regexes: '^_'`);
   return () => true;
 }
 

@@ -2,7 +2,7 @@ import { htmlNotFound, noContent, ok, type Routes } from "../http.ts";
 import { invalidField, novaError } from "./errors.ts";
 import { listServers } from "./listing.ts";
 import type { Nova } from "./nova.ts";
-import { serverView } from "./view.ts";
+import { serverView, vmState } from "./view.ts";
 
 const ACTIONS = {
   "os-stop": { from: ["ACTIVE", "ERROR"], task: "powering-off", to: "SHUTOFF" },
@@ -53,7 +53,10 @@ export function serverRoutes(nova: Nova): Routes {
       const action = ACTIONS[name];
       if (!action) throw novaError(400, `There is no such action: ${name}`);
       if (!action.from.includes(server.status) || nova.taskState(server)) {
-        throw novaError(409, `Cannot '${name}' instance ${id} while it is in vm_state ${server.status.toLowerCase()}`);
+        throw novaError(
+          409,
+          `Cannot '${name.replace("os-", "")}' instance ${id} while it is in vm_state ${vmState(server)}`,
+        );
       }
       nova.begin(server, action.task, () => action.to);
       return { status: 202 };

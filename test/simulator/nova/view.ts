@@ -2,6 +2,8 @@ import { familyOf } from "../../../pkg/net/address.ts";
 import type { Nova } from "./nova.ts";
 
 const VM_STATES = { BUILD: "building", SHUTOFF: "stopped" };
+export const vmState = ({ status }) => VM_STATES[status] ?? status.toLowerCase();
+
 const POWER_STATES = { ACTIVE: 1, SHUTOFF: 4, SHELVED_OFFLOADED: 4 };
 
 function addresses({ neutron, world }: Nova, server) {
@@ -47,7 +49,7 @@ export function serverView(nova: Nova, server, minor: number) {
     fault: server.fault,
     "OS-EXT-AZ:availability_zone": placed ? server.zone : "",
     "OS-EXT-STS:task_state": nova.taskState(server),
-    "OS-EXT-STS:vm_state": VM_STATES[status] ?? status.toLowerCase(),
+    "OS-EXT-STS:vm_state": vmState(server),
     "OS-EXT-STS:power_state": POWER_STATES[status] ?? 0,
     ...(minor >= 26 && { tags: server.tags }),
     ...(minor >= 90 && { "OS-EXT-SRV-ATTR:hostname": name.toLowerCase().replaceAll(/[ _.]/g, "-") }),
