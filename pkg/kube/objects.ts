@@ -52,8 +52,6 @@ export interface Node extends KubeObject {
   readonly spec: {
     readonly providerID?: string;
     readonly taints?: readonly Taint[];
-    readonly podCIDRs?: readonly string[];
-    readonly unschedulable?: boolean;
   };
   readonly status: {
     readonly addresses?: readonly NodeAddress[];
