@@ -1,5 +1,6 @@
 import type { FlagValues } from "../../pkg/config/flags/command-line.ts";
-import { boolean, choice, duration, integer, ipAddress, list, text } from "../../pkg/config/flags/kinds.ts";
+import { boolean, duration, integer, ipAddress, list, text } from "../../pkg/config/flags/kinds.ts";
+import { loggingFlags } from "../../pkg/config/flags/logging.ts";
 import { version } from "../../pkg/config/flags/version.ts";
 
 const workers = { min: 1, max: 1000 };
@@ -35,8 +36,7 @@ const flags = {
   "concurrent-service-syncs": integer("How many Services are worked on at once", undefined, workers),
   "concurrent-node-syncs": integer("How many Nodes are worked on at once", undefined, workers),
 
-  v: integer("Verbosity: 4 and above add debug lines", 0, { min: 0, max: 1000 }),
-  "logging-format": choice("The form of log lines", ["text", "json"]),
+  ...loggingFlags,
 };
 
 export type Flags = FlagValues<typeof flags>;

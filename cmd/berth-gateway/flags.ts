@@ -1,11 +1,11 @@
 import type { FlagValues } from "../../pkg/config/flags/command-line.ts";
-import { choice, integer, text } from "../../pkg/config/flags/kinds.ts";
+import { text } from "../../pkg/config/flags/kinds.ts";
+import { loggingFlags } from "../../pkg/config/flags/logging.ts";
 import { version } from "../../pkg/config/flags/version.ts";
 
 const flags = {
   config: text("file", "The gateway's YAML file"),
-  v: integer("Verbosity: 4 and above add debug lines", 0, { min: 0, max: 1000 }),
-  "logging-format": choice("The form of log lines", ["text", "json"]),
+  ...loggingFlags,
 };
 
 export type Flags = FlagValues<typeof flags>;
