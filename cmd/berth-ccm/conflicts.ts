@@ -1,3 +1,4 @@
+import type { Config } from "../../pkg/config/config.ts";
 import { isTOML } from "../../pkg/config/document/toml.ts";
 import type { Flags } from "./flags.ts";
 
@@ -10,6 +11,17 @@ export function conflicts(flags: Flags, guests: readonly string[]): string[] {
     ...nameProblems(flags),
     ...(flags["leader-elect"] ? timingProblems(flags) : []),
   ];
+}
+
+/** What the `--config` file validly asks for, but this version cannot do. */
+export function unserved(flags: Flags, { gateway }: Config): string[] {
+  const problems: string[] = [];
+  if (gateway && gateway.backendLayer !== "NodePort") {
+    const key = hasLbaasFile(flags) ? "backend-layer" : "gateway.backendLayer";
+    problems.push(`${flags.config}: ${key}: ${gateway.backendLayer} is not supported; use NodePort`);
+  }
+  if (gateway?.staticAddresses) problems.push(`${flags.config}: port-manager: static is not supported; use openstack`);
+  return problems;
 }
 
 function providerProblems(flags: Flags, guests: readonly string[]): string[] {

@@ -9,7 +9,7 @@ import { readKeyPair } from "../../pkg/manager/key-pair.ts";
 import type { ManagerOptions } from "../../pkg/manager/manager.ts";
 import { selectControllers } from "../../pkg/manager/selection.ts";
 import { openstackProvider } from "../../pkg/providers/openstack/provider.ts";
-import { conflicts, hasLbaasFile } from "./conflicts.ts";
+import { conflicts, hasLbaasFile, unserved } from "./conflicts.ts";
 import type { Flags } from "./flags.ts";
 
 export interface Given {
@@ -40,6 +40,7 @@ export async function readSettings(
   const cloudConfigFile = guestNames.includes(flags["cloud-provider"]) ? undefined : flags["cloud-config"];
   const selected = await noting(() => selectControllers(controllers, flags.controllers, hasLbaasFile(flags)));
   const loaded = await noting(() => loadConfig({ cloudConfigFile, configFile: flags.config }, processEnv));
+  if (loaded) problems.push(...unserved(flags, loaded.config));
   const keyPair = await noting(() => readKeyPair(flags["tls-cert-file"], flags["tls-private-key-file"]));
   const connection = await noting(() => loadConnection(flags, processEnv));
   const provider =

@@ -63,6 +63,20 @@ it.each([
   ]);
 });
 
+it("refuses settings that it cannot serve before it reaches for the API server", async () => {
+  const text = `port-manager = "static"
+backend-layer = "Pod"
+static.ipv4-addresses = ["192.0.2.9"]
+agents.shared-secret = "MDEyMzQ1Njc4OWFi"`;
+  const { code, stderr } = await finished(`--config=${tempFile("lbaas.toml", text)}`);
+  expect(code).toBe(2);
+  expect(problemsIn(stderr)).toEqual([
+    expect.stringContaining("lbaas.toml: backend-layer: Pod is not supported; use NodePort"),
+    expect.stringContaining("lbaas.toml: port-manager: static is not supported; use openstack"),
+    expect.stringContaining("no Kubernetes credentials"),
+  ]);
+});
+
 it("refuses a certificate and key that are swapped, or of different pairs", async () => {
   const [one, other] = [await selfSignedKeyPair("one", Date.now()), await selfSignedKeyPair("other", Date.now())];
   const given = async (cert, key) =>
