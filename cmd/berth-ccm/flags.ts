@@ -11,7 +11,7 @@ const flags = {
   config: text("file", "berth's own YAML file, or a ch-k8s-lbaas file if the name ends in .toml"),
   kubeconfig: text("file", "Without it: $KUBECONFIG, in-cluster credentials, then ~/.kube/config"),
   master: text("url", "Overrides the API server's address"),
-  "cluster-name": text("name", "Goes into the names of cloud resources", "kubernetes"),
+  "cluster-name": text("name", "Names the cluster in the log and to the provider", "kubernetes"),
   "cluster-id": text("id", "Marks cloud resources as this cluster's (default: the UID of Service default/kubernetes)"),
   controllers: list("names", "Which to run: name turns one on, -name off, and * all others on (default: *)"),
 
