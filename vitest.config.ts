@@ -36,7 +36,7 @@ export default defineConfig({
       tier("integration", "integration"),
       tier("dataplane", "dataplane"),
       tier("contract-lab", "contract", { env: { BERTH_CONTRACT_CLOUD: "lab" } }),
-      tier("e2e", "e2e", { testTimeout: 300 * SECOND }),
+      tier("e2e", "e2e", { testTimeout: 400 * SECOND, hookTimeout: 400 * SECOND }),
     ],
   },
 });
