@@ -19,7 +19,7 @@ export async function startStack() {
     startBerth: async (credentials?: "in-cluster" | "kubeconfig") =>
       ready(await startCCM({ cluster, cloud, config, credentials, leaderElect: true, args: ["--v=0"] })),
     /** Resolves once a running berth-ccm has dealt with them all. The Services share one address. */
-    async populate({ nodes, services }: { nodes: number; services: number }) {
+    populate: async ({ nodes, services }: { nodes: number; services: number }) => {
       for (let index = 0; index < nodes; index++) {
         const name = `node-${index}`;
         await cloud.createServer(name);
