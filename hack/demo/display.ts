@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import type { RecordedTable } from "../../test/support/agent.ts";
 import { isInitialized } from "../../test/support/objects.ts";
 import { columns } from "../script.ts";
@@ -41,8 +42,9 @@ export function showServices(services, floatingIPs) {
 export function showForwarding({ nodes, services }: RecordedTable) {
   const rows = Object.entries(services).flatMap(([key, frontends]) =>
     frontends.map(({ protocol, address, port, backends }) => {
+      const sameFamily = nodes.filter((node) => isIP(node) === isIP(address));
       const targets =
-        backends.kind === "nodes" ? nodes.map((node) => ({ ...backends, address: node })) : backends.endpoints;
+        backends.kind === "nodes" ? sameFamily.map((node) => ({ ...backends, address: node })) : backends.endpoints;
       return [key, `${protocol} ${address}:${port}`, targets.map((to) => `${to.address}:${to.port}`).join(", ")];
     }),
   );
