@@ -4,6 +4,8 @@ export type IPFamily = "IPv4" | "IPv6";
 export interface L3Port {
   readonly id: string;
   readonly address: string;
+  /** It bears this cluster's mark. Any other may be used, but is never deleted. */
+  readonly owned: boolean;
   /** What `createPort` was given. */
   readonly token?: string | undefined;
 }
@@ -27,8 +29,10 @@ export interface FloatingIP {
 
 /** The cloud's side of the gateway back end. Each create marks its resource as this cluster's in the same call. */
 export interface L3Ports {
-  /** Only ports with this cluster's mark. A listing that fails part-way throws. */
-  listPorts(signal: AbortSignal): Promise<readonly L3Port[]>;
+  /** Names what the credentials can see, such as a project. Addresses of one realm seem lost from any other. */
+  realm(signal: AbortSignal): Promise<string>;
+  /** The ports with this cluster's mark, and those of the `known` ids that no machine uses. A partial list throws. */
+  listPorts(known: readonly string[], signal: AbortSignal): Promise<readonly L3Port[]>;
   createPort(request: PortRequest, signal: AbortSignal): Promise<L3Port>;
   /** Succeeds if the port is already gone. */
   deletePort(port: L3Port, signal: AbortSignal): Promise<void>;

@@ -3,7 +3,7 @@ import { describe, expect, it } from "vitest";
 import { PortMapper } from "./mapper.ts";
 
 const want = (key, listeners, scope = "shop", group?) => ({ key, scope, listeners, group });
-const always = () => true;
+const always = { established: () => true, suits: () => true };
 
 function mapperWith(holdings) {
   const mapper = new PortMapper();
@@ -36,7 +36,13 @@ describe("choosing an address", () => {
 
   it("leaves an address that is still being made for one that works", () => {
     const mapper = mapperWith([web, ["pending", want("tls", ["TCP/443"])]]);
-    expect(mapper.choose(want("tls", ["TCP/443"]), (handle) => handle === "a")).toBe("a");
+    expect(mapper.choose(want("tls", ["TCP/443"]), { ...always, established: (handle) => handle === "a" })).toBe("a");
+  });
+
+  it("stays on an address that no longer suits, but does not join one", () => {
+    const judge = { ...always, suits: () => false };
+    expect(mapperWith([web]).choose(web[1], judge)).toBe("a");
+    expect(mapperWith([web]).choose(want("tls", ["TCP/443"]), judge)).toBeUndefined();
   });
 
   it("gives up its own address to join a named group", () => {

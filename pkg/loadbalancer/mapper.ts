@@ -14,6 +14,14 @@ export interface Want {
   readonly group?: string | undefined;
 }
 
+/** What the mapper has to be told about addresses. */
+export interface Judge {
+  /** It has worked at some time. */
+  readonly established: (handle: string) => boolean;
+  /** It is of the kind that the Service would be given today. */
+  readonly suits: (handle: string) => boolean;
+}
+
 interface Tenancy {
   readonly holders: Map<string, Want>;
   readonly taken: Map<Listener, string>;
@@ -47,15 +55,17 @@ export class PortMapper {
 
   /**
    * Where the Service belongs, or undefined if it needs a new address. It stays where it is if it can, so in a conflict
-   * it is the Service that changed which moves. An address that is `established` beats one that is still being made.
+   * it is the Service that changed which moves. An address that works beats one that is still being made.
    */
-  choose(want: Want, established: (handle: string) => boolean): string | undefined {
+  choose(want: Want, { established, suits }: Judge): string | undefined {
     const held = this.addressesOf(want.key).filter((handle) => this.#isFree(handle, want));
     const unchanged = held.filter((handle) => this.share(want.key, handle)?.scope === want.scope);
-    const rescoped = held.filter((handle) => this.admits(handle, want));
+    const rescoped = held.filter((handle) => this.admits(handle, want) && suits(handle));
     const kept = unchanged.find(established) ?? (want.group === undefined ? rescoped.find(established) : undefined);
     if (kept !== undefined) return kept;
-    const shared = [...this.#tenancies.keys()].filter((handle) => this.admits(handle, want) && !held.includes(handle));
+    const shared = [...this.#tenancies.keys()].filter(
+      (handle) => this.admits(handle, want) && suits(handle) && !held.includes(handle),
+    );
     return shared.find(established) ?? unchanged[0] ?? shared[0] ?? rescoped[0];
   }
 

@@ -7,16 +7,18 @@ import type { Environment } from "../runtime/environment.ts";
 import type { PlanExecutor } from "../runtime/executor.ts";
 import { periodically } from "../runtime/loop.ts";
 import { done, type Outcome, wait } from "../runtime/outcome.ts";
+import { Listing } from "./addresses/listing.ts";
 import { AddressPool } from "./addresses/pool.ts";
 import type { Gateways } from "./agents/gateways.ts";
 import { listenerOf, PortMapper } from "./mapper.ts";
 import { frontendsOf, nodeAddresses, warningsOf } from "./model.ts";
-import { PLACEMENT, writePlacements } from "./record.ts";
+import { PLACEMENT, readRecord, writeRecord } from "./record.ts";
 import { restore } from "./restore.ts";
 import { groupOf, obstacleOf, wantOf } from "./want.ts";
 
 export interface PlacerParts {
   readonly config: GatewayConfig;
+  readonly clusterID: string;
   readonly l3Ports: L3Ports;
   readonly executor: PlanExecutor;
   readonly host: LoadBalancerHost;
@@ -40,6 +42,7 @@ export class Placer {
   readonly #pool: AddressPool;
   readonly #departures = new Map<string, Departure>();
   #hasNodes = false;
+  #realm = "";
 
   constructor(parts: PlacerParts, env: Environment) {
     this.#parts = parts;
@@ -47,7 +50,6 @@ export class Placer {
     this.#pool = new AddressPool(
       {
         cloud: parts.l3Ports,
-        floating: parts.config.floatingIPs,
         executor: parts.executor,
         demand: (handle) => this.#demand(handle),
         onChange: (handle) => this.#wake(handle),
@@ -58,10 +60,11 @@ export class Placer {
 
   /** Rebuilds the mappings and the table. If it throws, it has changed nothing. */
   async restore(signal: AbortSignal): Promise<void> {
-    const { config, host, gateways } = this.#parts;
-    const listing = await this.#pool.list(signal);
+    const { config, clusterID, host, gateways } = this.#parts;
+    const listing = await this.#firstListing(signal);
     const services = host.services();
-    this.#pool.absorb(listing, restore(services, listing, config.sharing, this.#mapper));
+    const setting = { clusterID, sharing: config.sharing, floating: config.floatingIPs };
+    this.#pool.absorb(listing, restore(services, listing, setting, this.#mapper));
     for (const service of services.filter(({ key }) => this.knows(key))) {
       if (service.leaving) this.#depart(service.key);
       else this.#forward(service);
@@ -127,13 +130,29 @@ export class Placer {
     return done;
   }
 
+  async #firstListing(signal: AbortSignal): Promise<Listing> {
+    const { clusterID, host, l3Ports } = this.#parts;
+    this.#realm = await l3Ports.realm(signal);
+    const records = host.services().flatMap((service) => readRecord(service, clusterID) ?? []);
+    const known = records.flatMap(({ ports }) => ports.map(({ id }) => id));
+    const listing = await Listing.take(l3Ports, known, this.#env.clock.monotonic(), signal);
+    const stranger = records.find(({ realm }) => realm !== this.#realm);
+    if (!stranger || listing.ports.length > 0) return listing;
+    throw new Error(
+      `the address of ${stranger.service} is in ${JSON.stringify(stranger.realm)}, but the credentials are for ` +
+        `"${this.#realm}"; correct them, or remove the annotation ${PLACEMENT} from every Service to get new addresses`,
+    );
+  }
+
   /** Chooses the Service's address. It keeps another only while clients know it by that one, so a move has no gap. */
   #place(service: LoadBalancedService): string {
     const { key } = service;
     const want = wantOf(service, this.#parts.config.sharing, groupOf(service));
     this.#departures.delete(key);
     const established = (handle: string): boolean => this.#pool.state(handle)?.established ?? false;
-    const target = this.#mapper.choose(want, established) ?? this.#pool.open();
+    const floating = this.#parts.config.floatingIPs;
+    const suits = (handle: string): boolean => this.#pool.state(handle)?.floating === floating;
+    const target = this.#mapper.choose(want, { established, suits }) ?? this.#pool.open(floating);
     this.#mapper.hold(target, want);
     const state = this.#pool.state(target);
     if (state?.public === undefined && !state?.failure) this.#pool.review(target);
@@ -156,19 +175,21 @@ export class Placer {
   }
 
   #record(key: string): string {
-    const shares = this.#shares(key);
-    return writePlacements(
-      key,
-      shares.map(({ port, share: { group, listeners } }) => ({ id: port.id, group, listeners })),
-    );
+    const ports = this.#shares(key).map(({ port, floating, share: { group, listeners } }) => ({
+      id: port.id,
+      floating,
+      group,
+      listeners,
+    }));
+    return writeRecord({ service: key, cluster: this.#parts.clusterID, realm: this.#realm, ports });
   }
 
   /** What the Service has on each address that has a port. */
   #shares(key: string) {
     return this.#mapper.addressesOf(key).flatMap((handle) => {
-      const port = this.#pool.state(handle)?.port;
+      const { port, floating = false } = this.#pool.state(handle) ?? {};
       const share = this.#mapper.share(key, handle);
-      return port && share ? [{ port, share }] : [];
+      return port && share ? [{ port, floating, share }] : [];
     });
   }
 

@@ -2,8 +2,15 @@ import { randomUUID } from "node:crypto";
 import type { LoadBalancedService } from "../cloudprovider/loadbalancer.ts";
 import type { Address, Listing } from "./addresses/listing.ts";
 import type { PortMapper, Want } from "./mapper.ts";
-import { type Placement, readPlacements } from "./record.ts";
+import { type Placement, readRecord } from "./record.ts";
 import { groupOf, type Sharing, wantOf } from "./want.ts";
+
+export interface Setting {
+  readonly clusterID: string;
+  readonly sharing: Sharing;
+  /** Whether a new address gets a floating IP. */
+  readonly floating: boolean;
+}
 
 /** A Service that was on an address. */
 interface Trace {
@@ -22,11 +29,11 @@ interface Trace {
 export function restore(
   services: readonly LoadBalancedService[],
   listing: Listing,
-  sharing: Sharing,
+  setting: Setting,
   mapper: PortMapper,
 ): Address[] {
-  const finder = new AddressFinder(listing, services);
-  const traces = services.flatMap((service) => tracesOf(service, finder, sharing));
+  const finder = new AddressFinder(listing, services, setting.floating);
+  const traces = services.flatMap((service) => tracesOf(service, finder, setting));
   const proven = traces.filter((trace) => trace.proven);
   for (const { address, want, had } of proven) {
     mapper.hold(address.handle, { ...want, listeners: want.listeners.filter((listener) => had.includes(listener)) });
@@ -38,8 +45,8 @@ export function restore(
   return [...new Set(traces.map(({ address }) => address))];
 }
 
-function tracesOf(service: LoadBalancedService, finder: AddressFinder, sharing: Sharing): Trace[] {
-  const placements = readPlacements(service);
+function tracesOf(service: LoadBalancedService, finder: AddressFinder, { clusterID, sharing }: Setting): Trace[] {
+  const placements = readRecord(service, clusterID)?.ports ?? [];
   const traces = new Map<Address, Trace>();
   const note = (address: Address | undefined, placement: Placement | undefined, proven: boolean): void => {
     if (!address || traces.has(address)) return;
@@ -52,7 +59,10 @@ function tracesOf(service: LoadBalancedService, finder: AddressFinder, sharing: 
     const placement = address?.port ? placements.find(({ id }) => id === address.port?.id) : placements[0];
     note(address ?? finder.damaged(ip, placement), placement, true);
   }
-  for (const placement of placements) note(finder.byPort(placement.id), placement, false);
+  for (const placement of placements) {
+    const address = finder.byPort(placement.id);
+    if (address?.port?.owned) note(address, placement, false);
+  }
   return [...traces.values()];
 }
 
@@ -62,18 +72,24 @@ class AddressFinder {
   readonly #byPort = new Map<string, Address>();
   readonly #byPublic = new Map<string, Address>();
 
-  constructor(listing: Listing, services: readonly LoadBalancedService[]) {
+  constructor(listing: Listing, services: readonly LoadBalancedService[], floating: boolean) {
     this.#listing = listing;
     for (const port of listing.ports) {
       const floatingIP = listing.floatingIPOn(port);
-      const address = { handle: port.id, port, floatingIP, published: floatingIP?.address };
+      const address = {
+        handle: port.id,
+        floating: floating || floatingIP !== undefined,
+        port,
+        floatingIP,
+        published: floatingIP?.address,
+      };
       this.#byPort.set(port.id, address);
       this.#byPublic.set(port.address, address);
       if (floatingIP) this.#byPublic.set(floatingIP.address, address);
     }
     for (const { ip = "" } of services.flatMap(({ ingress }) => ingress)) {
       const address = this.#byPublic.get(ip);
-      if (address) address.published ??= ip;
+      if (address && !address.floatingIP) Object.assign(address, { floating: false, published: ip });
     }
   }
 
@@ -87,11 +103,13 @@ class AddressFinder {
 
   /** A published address whose port or floating IP is gone or has come loose, if there is a sign that it was ours. */
   damaged(ip: string, placement: Placement | undefined): Address | undefined {
-    const floatingIP = this.#listing.detached.get(ip);
+    const floatingIP = this.#listing.loose(ip, placement?.id);
     if (!placement && !floatingIP) return undefined;
     const recorded = placement && this.byPort(placement.id);
-    if (recorded?.published !== undefined) return undefined;
-    const address = Object.assign(recorded ?? { handle: randomUUID() }, { floatingIP, published: ip });
+    if (recorded && (recorded.published !== undefined || !recorded.port?.owned)) return undefined;
+    // Had it been the address of a port that is still there, it would have been found.
+    const floating = recorded !== undefined || floatingIP !== undefined || (placement?.floating ?? false);
+    const address = Object.assign(recorded ?? { handle: randomUUID() }, { floating, floatingIP, published: ip });
     this.#byPublic.set(ip, address);
     return address;
   }

@@ -21,7 +21,7 @@ const versions = (keys) => Promise.all(keys.map(async (key) => (await kube.getSe
 const attachedAddresses = async () =>
   (await cloud.floatingIPs()).filter(({ port_id }) => port_id).map((one) => one.floating_ip_address);
 
-it("restarts with three cloud reads, no write and no partial table", async () => {
+it("restarts with two cloud reads, no write and no partial table", async () => {
   const first = await scene.start();
   const web = await scene.serve("web");
   await scene.serve("second");
@@ -36,7 +36,7 @@ it("restarts with three cloud reads, no write and no partial table", async () =>
   for (const { services } of agent.history.slice(pushed)) {
     expect(Object.keys(services)).toEqual(expect.arrayContaining(["default/web", "default/second"]));
   }
-  expect(cloud.calls.filter(({ service }) => service === "neutron")).toHaveLength(3);
+  expect(cloud.calls.filter(({ service }) => service === "neutron")).toHaveLength(2);
   expect(await versions(["web", "second"])).toEqual(before);
 });
 
@@ -102,6 +102,19 @@ it("repairs what is detached or deleted by hand, keeping the public address whil
   expect(await scene.held()).toEqual(ONE);
 });
 
+it("goes on using a port whose mark was erased, and does not delete it", async () => {
+  const first = await scene.start();
+  const web = await scene.serve("web");
+  await first.stop();
+  const [{ id }] = await cloud.ports();
+  await cloud.must("neutron", "PUT", `/ports/${id}`, { port: { description: "mine now" } });
+  cloud.clearCalls();
+  await scene.start();
+  expect([await scene.serve("tls", { ports: [443] }), cloud.writes()]).toEqual([web, []]);
+  await Promise.all(["web", "tls"].map(kube.deleteService));
+  await expect.poll(scene.held).toEqual({ ports: 1, floatingIPs: 0 });
+});
+
 it("uses a floating IP that someone put on its port, and never deletes it", async () => {
   const first = await scene.start();
   await scene.serve("web");
@@ -141,7 +154,7 @@ it("changes nothing under another cluster ID, and names the flag to set", async 
   await kube.createService("new", { ports: [443] });
   await expect.poll(() => scene.condition("new")).toMatchObject({ reason: "GatewayUnavailable", message });
   await second.stop();
-  expect(cloud.writes().filter(({ method }) => method !== "POST")).toEqual([]);
+  expect(cloud.writes().map(({ method, path }) => `${method} ${path}`)).toEqual(["POST /ports", "POST /floatingips"]);
   expect([await kube.addressOf("web"), scene.forwarded()]).toEqual([web, ["default/web"]]);
 });
 
@@ -153,6 +166,6 @@ it("changes nothing with another project's credentials", async () => {
   const pushed = agent.history.length;
   cloud.clearCalls();
   const second = await scene.start({}, [`--cloud-config=${tempFile("cloud.conf", other.cloudConf())}`]);
-  await expect.poll(() => second.output).toContain("that the credentials are for its project");
+  await expect.poll(() => second.output).toContain("but the credentials are for");
   expect([cloud.writes(), agent.history.length]).toEqual([[], pushed]);
 });

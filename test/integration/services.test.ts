@@ -86,6 +86,14 @@ it("frees the address and removes its traces when the type changes, and leaves o
   expect((await kube.getService("theirs")).metadata).toEqual(metadata);
 });
 
+it("releases a Service that is replaced by one of another type, record and finalizer included", async () => {
+  await scene.start();
+  await scene.serve("web");
+  await kube.patchService("web", { metadata: { annotations: null, finalizers: null }, spec: { type: "NodePort" } });
+  await expect.poll(scene.held).toEqual(NOTHING);
+  expect(scene.forwarded()).toEqual([]);
+});
+
 it("follows Nodes without a cloud call", async () => {
   await scene.start();
   await scene.serve("web");

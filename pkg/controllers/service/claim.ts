@@ -38,6 +38,8 @@ export type Claim =
 export const isLeaving = ({ metadata, spec }: Service): boolean =>
   metadata.deletionTimestamp !== undefined || spec.type !== "LoadBalancer" || hasForeignClass(spec);
 
+export const isRecorded = (service: Service): boolean => service.metadata.annotations?.[SERVED_BY] !== undefined;
+
 export const hasFinalizer = (service: Service): boolean => service.metadata.finalizers?.includes(FINALIZER) ?? false;
 
 const hasForeignClass = ({ loadBalancerClass }: Service["spec"]): boolean =>

@@ -4,6 +4,7 @@ import { keyOf, nodes, services } from "../../kube/resources.ts";
 import { ReconcileLoop } from "../../runtime/loop.ts";
 import type { ControllerDefinition } from "../controller.ts";
 import { patiently } from "../waiting.ts";
+import { isLeaving, isRecorded } from "./claim.ts";
 import { createHost, involvesLoadBalancer } from "./host.ts";
 import { ServiceReconciler } from "./reconciler.ts";
 import { ServiceWriter } from "./writer.ts";
@@ -41,10 +42,11 @@ export const serviceController: ControllerDefinition = {
     const host = createHost({ services: cache, nodes: informers.of(nodes), writer, requeue: (key) => loop.add(key) });
 
     cache.onChange((previous, current) => {
-      const service = current ?? previous;
-      if (!service || !involvesLoadBalancer(service)) return;
-      if (!current) reconciler.noteDeleted(service);
-      else if (previous && isDeepStrictEqual(inputsOf(previous), inputsOf(current))) return;
+      const service = [current, previous].find((one) => one && involvesLoadBalancer(one));
+      if (!service) return;
+      // Replacing a Service can drop its type, its record and its finalizer in one write.
+      if (previous && (!current || (isLeaving(current) && !isRecorded(current)))) reconciler.noteDeparted(previous);
+      else if (previous && current && isDeepStrictEqual(inputsOf(previous), inputsOf(current))) return;
       loop.add(keyOf(service));
     });
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { BackendNode, LoadBalancerHost } from "../../cloudprovider/loadbalancer.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node, Service } from "../../kube/objects.ts";
-import { hasFinalizer, SERVED_BY } from "./claim.ts";
+import { hasFinalizer, isRecorded } from "./claim.ts";
 import { nodeView, serviceView } from "./view.ts";
 import { readyCondition, type ServiceWriter } from "./writer.ts";
 
@@ -18,7 +18,7 @@ export const involvesLoadBalancer = (service: Service): boolean =>
   service.spec.type === "LoadBalancer" ||
   hasFinalizer(service) ||
   readyCondition(service) !== undefined ||
-  SERVED_BY in (service.metadata.annotations ?? {});
+  isRecorded(service);
 
 /** The caches, as the back ends see them. */
 export function createHost({ services, nodes, writer, requeue }: HostParts): LoadBalancerHost {

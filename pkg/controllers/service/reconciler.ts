@@ -5,7 +5,7 @@ import type { Service } from "../../kube/objects.ts";
 import { keyOf } from "../../kube/resources.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
-import { BACKEND, claimOf, hasFinalizer, SERVED_BY, type Setting, servedBy } from "./claim.ts";
+import { BACKEND, claimOf, hasFinalizer, isRecorded, SERVED_BY, type Setting, servedBy } from "./claim.ts";
 import { Reporter } from "./report.ts";
 import { serviceView, viewWarnings } from "./view.ts";
 import type { ServiceWriter } from "./writer.ts";
@@ -34,12 +34,11 @@ export class ServiceReconciler {
     };
   }
 
-  noteDeleted(service: Service): void {
+  noteDeparted(service: Service): void {
     const claim = claimOf(service, this.#setting);
-    const recorded = SERVED_BY in (service.metadata.annotations ?? {});
     const key = keyOf(service);
     // A successor is not served until its predecessor is released, so only the first can have anything.
-    if (recorded && "backend" in claim && claim.backend && !this.#released.get(service.metadata.uid)) {
+    if (isRecorded(service) && "backend" in claim && claim.backend && !this.#released.get(service.metadata.uid)) {
       if (!this.#departed.has(key)) this.#departed.set(key, { service, backend: claim.backend });
     }
     this.#released.delete(service.metadata.uid);
@@ -87,18 +86,18 @@ export class ServiceReconciler {
       }
       case "abandoned": {
         const backend = await this.#recognize(service, signal);
-        if (backend) return this.#release(service, backend, signal);
+        // Once released it would be recognised no more, so the back end is recorded first.
+        if (backend) return this.#release(await this.#record(service, backend, undefined, signal), backend, signal);
         return this.#leave(service, "once it is deleted in the cloud, remove the Service's finalizer", signal);
       }
     }
   }
 
   async #serve(found: Service, backend: string, signal: AbortSignal): Promise<Outcome> {
-    const { cluster, config, events } = this.#context;
-    const annotations = { [SERVED_BY]: servedBy(backend, cluster.id) };
+    const { config, events } = this.#context;
     // ch-k8s-lbaas would never remove a finalizer, and going back to it must need no clean-up.
     const finalizer = config.origin === "lbaas" ? undefined : true;
-    const claimed = await this.#writer.setMetadata(found, { annotations, finalizer }, signal);
+    const claimed = await this.#record(found, backend, finalizer, signal);
     if (claimed !== found) events.normal(claimed, "EnsuringLoadBalancer", `the ${backend} back end takes this Service`);
 
     const result = await this.#backend(backend).ensure(serviceView(claimed), signal);
@@ -127,6 +126,11 @@ export class ServiceReconciler {
     log.info("Released", { service: keyOf(service), backend: name });
     events.normal(service, "DeletedLoadBalancer", "its load balancer is gone");
     return done;
+  }
+
+  #record(service: Service, backend: string, finalizer: true | undefined, signal: AbortSignal): Promise<Service> {
+    const annotations = { [SERVED_BY]: servedBy(backend, this.#context.cluster.id) };
+    return this.#writer.setMetadata(service, { annotations, finalizer }, signal);
   }
 
   async #leave(service: Service, fix: string, signal: AbortSignal): Promise<Outcome> {

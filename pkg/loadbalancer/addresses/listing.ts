@@ -4,6 +4,8 @@ import type { FloatingIP, L3Port, L3Ports } from "../../cloudprovider/l3ports.ts
 export interface Address {
   /** Names it in the PortMapper, and is the token of a port made for it. */
   readonly handle: string;
+  /** Whether it is to have a floating IP. That is settled when it is made, so that no later setting exposes it. */
+  floating: boolean;
   port?: L3Port | undefined;
   floatingIP?: FloatingIP | undefined;
   /** What clients know it as. A repair keeps that if it can. Undefined until it has been whole once. */
@@ -15,8 +17,8 @@ export class Listing {
   /** Monotonic time. It may lack whatever changed after this. */
   readonly began: number;
   readonly ports: readonly L3Port[];
-  /** Owned floating IPs that point nowhere, by address. */
-  readonly detached: ReadonlyMap<string, FloatingIP>;
+  /** By address. */
+  readonly #owned: ReadonlyMap<string, FloatingIP>;
   readonly #portsByID: ReadonlyMap<string, L3Port>;
   readonly #portsByToken: ReadonlyMap<string | undefined, L3Port>;
   readonly #attached: ReadonlyMap<string | undefined, FloatingIP>;
@@ -27,12 +29,14 @@ export class Listing {
     this.#portsByID = new Map(ports.map((port) => [port.id, port]));
     this.#portsByToken = new Map(ports.map((port) => [port.token, port]));
     this.#attached = new Map(floatingIPs.map((floatingIP) => [floatingIP.portID, floatingIP]));
-    const detached = floatingIPs.filter(({ owned, portID }) => owned && portID === undefined);
-    this.detached = new Map(detached.map((floatingIP) => [floatingIP.address, floatingIP]));
+    this.#owned = new Map(floatingIPs.filter(({ owned }) => owned).map((one) => [one.address, one]));
   }
 
-  static async take(cloud: L3Ports, began: number, signal: AbortSignal): Promise<Listing> {
-    const [ports, floatingIPs = []] = await Promise.all([cloud.listPorts(signal), cloud.floatingIPs?.list(signal)]);
+  static async take(cloud: L3Ports, known: readonly string[], began: number, signal: AbortSignal): Promise<Listing> {
+    const [ports, floatingIPs = []] = await Promise.all([
+      cloud.listPorts(known, signal),
+      cloud.floatingIPs?.list(signal),
+    ]);
     return new Listing(began, ports, floatingIPs);
   }
 
@@ -44,11 +48,25 @@ export class Listing {
     return this.#attached.get(port.id);
   }
 
-  /** What there is of the address. A floating IP that someone moved to another port is theirs now, and is not taken back. */
+  /**
+   * The owned floating IP of that address if it points nowhere, or at a port that went between the two list calls. One
+   * that someone moved to another port is theirs now, and is not taken back.
+   */
+  loose(address: string | undefined, formerPortID?: string): FloatingIP | undefined {
+    const floatingIP = this.#owned.get(address ?? "");
+    const portID = floatingIP?.portID;
+    return portID === undefined || (portID === formerPortID && !this.port(portID)) ? floatingIP : undefined;
+  }
+
+  /** What there is of the address. */
   resourcesOf(address: Address): Pick<Address, "port" | "floatingIP"> {
     const port = this.port(address.port?.id ?? address.handle) ?? this.#portsByToken.get(address.handle);
-    const known = address.published ?? address.floatingIP?.address ?? "";
-    return { port, floatingIP: (port && this.floatingIPOn(port)) ?? this.detached.get(known) };
+    const known = address.published ?? address.floatingIP?.address;
+    return {
+      port,
+      floatingIP:
+        (port && this.floatingIPOn(port)) ?? this.loose(known, address.port?.id ?? address.floatingIP?.portID),
+    };
   }
 
   /** Owned resources that belong to none of the addresses, each as an address of its own. */
@@ -57,11 +75,11 @@ export class Listing {
     const spokenFor = new Set(addresses.flatMap(({ published, floatingIP }) => [published, floatingIP?.address]));
     return [
       ...this.ports
-        .filter((port) => !portIDs.has(port.id))
-        .map((port) => ({ handle: port.id, port, floatingIP: this.floatingIPOn(port) })),
-      ...[...this.detached.values()]
-        .filter((floatingIP) => !spokenFor.has(floatingIP.address))
-        .map((floatingIP) => ({ handle: floatingIP.id, floatingIP })),
+        .filter((port) => port.owned && !portIDs.has(port.id))
+        .map((port) => ({ handle: port.id, floating: false, port, floatingIP: this.floatingIPOn(port) })),
+      ...[...this.#owned.values()]
+        .filter((floatingIP) => floatingIP.portID === undefined && !spokenFor.has(floatingIP.address))
+        .map((floatingIP) => ({ handle: floatingIP.id, floating: false, floatingIP })),
     ];
   }
 }

@@ -5,8 +5,6 @@ import type { Address } from "./listing.ts";
 
 export interface Supplier {
   readonly cloud: L3Ports;
-  /** Whether each port is to have a floating IP. */
-  readonly floating: boolean;
   readonly log: Logger;
 }
 
@@ -17,15 +15,16 @@ const inTurn = (steps: readonly Step[]): Step[] =>
   steps.map((step, index) => ({ ...step, needs: steps.slice(0, index).map(({ name }) => name) }));
 
 /** What clients connect to, once the address is whole. */
-export function publicAddress({ port, floatingIP }: Address, floating: boolean): string | undefined {
+export function publicAddress({ port, floatingIP, floating }: Address): string | undefined {
   if (port && floatingIP?.portID === port.id) return floatingIP.address;
   return floating ? undefined : port?.address;
 }
 
 /** Makes what the address lacks. The steps note on it what they have made. */
-export function provisionPlan(address: Address, { cloud, floating, log }: Supplier): Plan {
+export function provisionPlan(address: Address, { cloud, log }: Supplier): Plan {
   const steps: Step[] = [];
   const { floatingIPs } = cloud;
+  const { floating } = address;
   if (!address.port) {
     steps.push({
       name: "create port",
@@ -36,7 +35,7 @@ export function provisionPlan(address: Address, { cloud, floating, log }: Suppli
       },
     });
   }
-  if (floating && floatingIPs && publicAddress(address, floating) === undefined) {
+  if (floating && floatingIPs && publicAddress(address) === undefined) {
     steps.push({
       name: "attach floating IP",
       locks: locksOf(address),
@@ -54,10 +53,21 @@ export function provisionPlan(address: Address, { cloud, floating, log }: Suppli
   return { name: `provision address ${address.handle}`, steps: inTurn(steps) };
 }
 
-/** Deletes what berth owns of the address. A borrowed floating IP comes loose with the port. */
+/** Deletes what berth owns of the address. The port goes first: if a machine has taken it, its floating IP stays too. */
 export function removalPlan(address: Address, { cloud, log }: Supplier): Plan {
   const steps: Step[] = [];
   const { port, floatingIP } = address;
+  if (port?.owned) {
+    steps.push({
+      name: "delete port",
+      locks: locksOf(address),
+      async run(signal) {
+        await cloud.deletePort(port, signal);
+        address.port = undefined;
+        log.info("Deleted a port that no Service uses", { port: port.id, address: port.address });
+      },
+    });
+  }
   if (floatingIP?.owned) {
     steps.push({
       name: "delete floating IP",
@@ -66,17 +76,6 @@ export function removalPlan(address: Address, { cloud, log }: Supplier): Plan {
         await cloud.floatingIPs?.delete(floatingIP, signal);
         address.floatingIP = undefined;
         log.info("Deleted a floating IP that no Service uses", { address: floatingIP.address });
-      },
-    });
-  }
-  if (port) {
-    steps.push({
-      name: "delete port",
-      locks: locksOf(address),
-      async run(signal) {
-        await cloud.deletePort(port, signal);
-        address.port = undefined;
-        log.info("Deleted a port that no Service uses", { port: port.id, address: port.address });
       },
     });
   }

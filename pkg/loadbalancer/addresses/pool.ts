@@ -21,6 +21,7 @@ export interface AddressState {
   readonly port?: L3Port | undefined;
   /** What clients connect to. Undefined while the address is not whole. */
   readonly public?: string | undefined;
+  readonly floating: boolean;
   /** It has been whole at some time. */
   readonly established: boolean;
   /** Why the last attempt to make or remove it failed. */
@@ -52,7 +53,10 @@ export class AddressPool {
   constructor(options: PoolOptions, env: Environment) {
     this.#options = options;
     this.#env = env;
-    this.#listings = new Snapshot(env.clock, (signal) => Listing.take(options.cloud, env.clock.monotonic(), signal));
+    this.#listings = new Snapshot(env.clock, (signal) => {
+      const known = [...this.#entries.values()].flatMap(({ address }) => address.port?.id ?? []);
+      return Listing.take(options.cloud, known, env.clock.monotonic(), signal);
+    });
     const reconcile = (handle: string, signal: AbortSignal) => this.#reconcile(handle, signal);
     this.#loop = new ReconcileLoop({ name: "gateway-address", workers: WORKERS, reconcile }, env);
   }
@@ -75,9 +79,9 @@ export class AddressPool {
   }
 
   /** Begins a new address, which the caller must put to use at once. */
-  open(): string {
+  open(floating: boolean): string {
     const handle = randomUUID();
-    this.#add({ handle }, this.#env.clock.monotonic());
+    this.#add({ handle, floating }, this.#env.clock.monotonic());
     this.#loop.add(handle);
     return handle;
   }
@@ -93,7 +97,7 @@ export class AddressPool {
     if (!entry) return undefined;
     const { address, failure } = entry;
     const established = address.published !== undefined;
-    return { port: address.port, public: publicAddress(address, this.#options.floating), established, failure };
+    return { port: address.port, public: publicAddress(address), floating: address.floating, established, failure };
   }
 
   #add(address: Address, knownAt: number): void {
@@ -131,7 +135,7 @@ export class AddressPool {
 
   async #converge(entry: Entry, signal: AbortSignal): Promise<void> {
     const { address } = entry;
-    const { executor, floating } = this.#options;
+    const { executor } = this.#options;
     const demand = this.#options.demand(address.handle);
     if (demand === "kept") return;
     const wanted = demand === "needed";
@@ -145,7 +149,7 @@ export class AddressPool {
         entry.knownAt = this.#env.clock.monotonic();
       }
     }
-    if (wanted) address.published = publicAddress(address, floating) ?? address.published;
+    if (wanted) address.published = publicAddress(address) ?? address.published;
     else this.#entries.delete(address.handle);
   }
 }

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { RefusedError } from "../../cloudprovider/errors.ts";
 import type { L3Port, L3Ports, PortRequest } from "../../cloudprovider/l3ports.ts";
 import type { Cluster } from "../../cloudprovider/provider.ts";
@@ -12,6 +13,8 @@ export interface L3Settings {
   readonly subnetID: string;
   readonly floatingNetworkID?: string | undefined;
 }
+
+const isUUID = (text: string): boolean => z.guid().safeParse(text).success;
 
 const NAME_PREFIX = "berth-";
 const UNAVAILABLE_ADDRESS = new Set(["IpAddressAlreadyAllocated", "InvalidIpForSubnet", "InvalidInput"]);
@@ -32,12 +35,18 @@ export class NeutronL3Ports implements L3Ports {
     this.floatingIPs = new NeutronFloatingIPs(cloud, { mark, description: this.#description, floatingNetworkID });
   }
 
-  async listPorts(signal: AbortSignal): Promise<readonly L3Port[]> {
-    // Another project's credentials would list no port, and every address would seem lost.
-    await this.#findSubnet(signal);
-    const filter = { project_id: await translating(this.#cloud.projectID(signal)), description: this.#description };
-    const ports = await translating(this.#cloud.neutron.ports.list(filter, signal));
-    return ports.flatMap((port) => asL3Port(port) ?? []);
+  realm(signal: AbortSignal): Promise<string> {
+    return translating(this.#cloud.projectID(signal));
+  }
+
+  async listPorts(known: readonly string[], signal: AbortSignal): Promise<readonly L3Port[]> {
+    const { ports } = this.#cloud.neutron;
+    const project_id = await this.realm(signal);
+    const marked = await translating(ports.list({ project_id, description: this.#description }, signal));
+    const listed = new Set(marked.map(({ id }) => id));
+    const id = known.filter((one) => !listed.has(one) && isUUID(one));
+    const others = id.length > 0 ? await translating(ports.list({ project_id, id }, signal)) : [];
+    return [...marked, ...others.filter(({ device_id }) => device_id === "")].flatMap((port) => this.#view(port) ?? []);
   }
 
   async createPort({ token, preferred }: PortRequest, signal: AbortSignal): Promise<L3Port> {
@@ -51,7 +60,7 @@ export class NeutronL3Ports implements L3Ports {
     };
     try {
       const created = await translating(this.#cloud.neutron.ports.create(body, signal));
-      const port = asL3Port(created);
+      const port = this.#view(created);
       if (!port) throw new Error(`Neutron gave the port ${created.id} no address`);
       return port;
     } catch (error) {
@@ -64,7 +73,7 @@ export class NeutronL3Ports implements L3Ports {
   async deletePort({ id }: L3Port, signal: AbortSignal): Promise<void> {
     const { ports } = this.#cloud.neutron;
     const port = await translating(ports.get(id, signal));
-    if (!port) return;
+    if (port?.description !== this.#description) return;
     // Neutron would delete it from under the server.
     if (port.device_id !== "") {
       throw new RefusedError("PortInUse", `the port ${id} was attached to ${port.device_id}; detach it to let it go`);
@@ -78,9 +87,9 @@ export class NeutronL3Ports implements L3Ports {
     const fix = "check the gateways' subnet id, and that the credentials are for its project";
     throw new RefusedError("SubnetNotFound", `Neutron shows no subnet ${this.#subnetID}; ${fix}`);
   }
-}
 
-function asL3Port({ id, name, fixed_ips: [first] }: Port): L3Port | undefined {
-  const token = name.startsWith(NAME_PREFIX) ? name.slice(NAME_PREFIX.length) : undefined;
-  return first && { id, address: first.ip_address, token };
+  #view({ id, name, description, fixed_ips: [first] }: Port): L3Port | undefined {
+    const token = name.startsWith(NAME_PREFIX) ? name.slice(NAME_PREFIX.length) : undefined;
+    return first && { id, address: first.ip_address, owned: description === this.#description, token };
+  }
 }
