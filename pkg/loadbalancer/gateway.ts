@@ -42,10 +42,6 @@ export class GatewayLoadBalancer implements LoadBalancer {
   #barrier = "reading the addresses in use from the cloud";
 
   constructor(options: GatewayOptions, env: Environment) {
-    const { backendLayer } = options.config;
-    if (backendLayer !== "NodePort")
-      throw new ConfigError([`the back-end layer ${backendLayer} is not supported; use NodePort`]);
-    if (options.config.staticAddresses) throw new ConfigError(["the static port manager is not supported"]);
     if (options.config.floatingIPs && !options.l3Ports.floatingIPs) {
       throw new ConfigError(["this cloud provider has no floating IPs; set gateway.floatingIPs to false"]);
     }

@@ -10,8 +10,8 @@ import { done, type Outcome, wait } from "../runtime/outcome.ts";
 import { Listing } from "./addresses/listing.ts";
 import { AddressPool } from "./addresses/pool.ts";
 import type { Gateways } from "./agents/gateways.ts";
+import { Forwarding } from "./forwarding.ts";
 import { listenerOf, PortMapper } from "./mapper.ts";
-import { frontendsOf, nodeAddresses, warningsOf } from "./model.ts";
 import { PLACEMENT, readRecord, writeRecord } from "./record.ts";
 import { restore } from "./restore.ts";
 import { groupOf, obstacleOf, wantOf } from "./want.ts";
@@ -40,13 +40,14 @@ export class Placer {
   readonly #env: Environment;
   readonly #mapper = new PortMapper();
   readonly #pool: AddressPool;
+  readonly #forwarding: Forwarding;
   readonly #departures = new Map<string, Departure>();
-  #hasNodes = false;
   #realm = "";
 
   constructor(parts: PlacerParts, env: Environment) {
     this.#parts = parts;
     this.#env = env;
+    this.#forwarding = new Forwarding(parts);
     this.#pool = new AddressPool(
       {
         cloud: parts.l3Ports,
@@ -63,14 +64,13 @@ export class Placer {
     const { config, clusterID, host, gateways } = this.#parts;
     const listing = await this.#firstListing(signal);
     const services = host.services();
+    this.#forwarding.start();
     const setting = { clusterID, sharing: config.sharing, floating: config.floatingIPs };
     this.#pool.absorb(listing, restore(services, listing, setting, this.#mapper));
     for (const service of services.filter(({ key }) => this.knows(key))) {
       if (service.leaving) this.#depart(service.key);
       else this.#forward(service);
     }
-    this.#followNodes();
-    host.onNodesChanged(() => this.#followNodes());
     gateways.onDelivery((key) => host.requeue(key));
   }
 
@@ -105,7 +105,7 @@ export class Placer {
     if (accepted === 0 && problems.length > 0) throw new RefusedError("GatewayUnavailable", problems.join("; "));
     if (accepted === 0) return wait(BACKSTOP_MS, "no gateway has accepted its forwards yet");
     const warnings = [
-      ...warningsOf(service, this.#hasNodes),
+      ...this.#forwarding.warnings(service),
       ...problems.map((message) => ({ reason: "GatewayUnavailable", message })),
     ];
     return { kind: "served", ingress: [{ ip: address.public, ipMode: "VIP" }], warnings };
@@ -167,11 +167,11 @@ export class Placer {
   }
 
   #forward(service: LoadBalancedService): void {
-    const frontends = this.#shares(service.key).flatMap(({ port, share }) => {
-      const ports = service.ports.filter((one) => share.listeners.includes(listenerOf(one)));
-      return frontendsOf(service, port.address, ports);
-    });
-    this.#parts.gateways.setService(service.key, frontends);
+    const bindings = this.#shares(service.key).map(({ port, share }) => ({
+      address: port.address,
+      ports: service.ports.filter((one) => share.listeners.includes(listenerOf(one))),
+    }));
+    this.#forwarding.set(service, bindings);
   }
 
   #record(key: string): string {
@@ -199,7 +199,7 @@ export class Placer {
     if (known) return known;
     const departure = { since: this.#env.clock.monotonic(), handles: this.#mapper.addressesOf(key) };
     this.#departures.set(key, departure);
-    this.#parts.gateways.setService(key, undefined);
+    this.#forwarding.remove(key);
     for (const handle of departure.handles) {
       const share = this.#mapper.share(key, handle);
       if (share) this.#mapper.hold(handle, { ...share, listeners: [] });
@@ -222,15 +222,6 @@ export class Placer {
     const { host } = this.#parts;
     for (const key of this.#mapper.holdersOf(handle)) host.requeue(key);
     for (const [key, { handles }] of this.#departures) if (handles.includes(handle)) host.requeue(key);
-  }
-
-  #followNodes(): void {
-    const { host, gateways } = this.#parts;
-    const addresses = nodeAddresses(host.nodes());
-    gateways.setNodes(addresses);
-    if (this.#hasNodes === addresses.length > 0) return;
-    this.#hasNodes = addresses.length > 0;
-    for (const key of this.#mapper.services()) host.requeue(key);
   }
 
   async #resync(signal: AbortSignal): Promise<void> {
