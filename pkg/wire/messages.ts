@@ -40,6 +40,7 @@ const canonical = (spell: (text: string) => string | undefined, expected: string
 
 const address = canonical(canonicalAddress, "an IP address");
 const port = z.int().min(1).max(65_535);
+const ranges = z.array(canonical(canonicalCIDR, "a CIDR")).optional();
 
 // Strict throughout: a gateway that skipped a field it does not know could leave open what was meant to be closed.
 const frontend = z
@@ -51,11 +52,12 @@ const frontend = z
       z.strictObject({ kind: z.literal("nodes"), port }),
       z.strictObject({
         kind: z.literal("endpoints"),
-        endpoints: z.array(z.strictObject({ address, port })).max(MAX_BACKENDS),
+        endpoints: z.array(z.strictObject({ address, port, allowed: ranges })).max(MAX_BACKENDS),
       }),
     ]),
-    sourceRanges: z.array(canonical(canonicalCIDR, "a CIDR")).optional(),
+    sourceRanges: ranges,
     sticky: z.boolean().optional(),
+    healthPort: port.optional(),
   })
   .refine(
     ({ address, backends }) =>

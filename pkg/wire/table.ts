@@ -3,6 +3,8 @@ export type Protocol = "TCP" | "UDP" | "SCTP";
 export interface Endpoint {
   readonly address: string;
   readonly port: number;
+  /** CIDRs of the clients that NetworkPolicy lets reach this backend. Absent: everyone. Empty: nobody. */
+  readonly allowed?: readonly string[] | undefined;
 }
 
 export type Backends =
@@ -20,6 +22,8 @@ export interface Frontend {
   readonly sourceRanges?: readonly string[] | undefined;
   /** Sends each client address to the same backend for as long as the backends stay the same. */
   readonly sticky?: boolean | undefined;
+  /** Checks each backend with HTTP `GET /healthz` on this port instead of by connecting to it. */
+  readonly healthPort?: number | undefined;
 }
 
 /** All that a gateway forwards. No two frontends share an address, protocol and port. */
