@@ -31,7 +31,7 @@ export class Refusal extends Error {
   }
 }
 
-const canonical = (spell: (text: string) => string | undefined, expected: string) =>
+export const canonical = (spell: (text: string) => string | undefined, expected: string) =>
   z.string().transform((text, context) => {
     const spelt = spell(text);
     if (spelt === undefined) context.addIssue(`expected ${expected}, not ${JSON.stringify(text.slice(0, 64))}`);

@@ -57,7 +57,7 @@ test("the first push is the whole table, and a removal counts only once it has a
   gateways.setNodes(["10.0.0.2", "10.0.0.1", "10.0.0.2", "FD00:0::1"]);
   gateways.setService("a/web", [frontend(80)]);
   gateways.setService("a/gone", undefined);
-  expect(gateways.delivery("a/gone")).toEqual({ accepted: 0, agents: 1, problems: [] });
+  expect(gateways.delivery("a/gone")).toEqual({ accepted: 0, agents: 1, problems: [], warnings: [] });
   gateways.start();
   await gateways.delivered("a/gone");
   expect(agent.history).toEqual([
@@ -101,7 +101,7 @@ test("a refused push is reported once, for its own keys only, and retried unaske
   gateways.setService("a/new", [frontend(81)]);
   await expect.poll(() => gateways.pushes("heartbeat", "failed")).toBeGreaterThan(2);
   expect(gateways.delivery("a/new").problems).toEqual([expect.stringMatching(/gateway http.*told to refuse/)]);
-  expect(gateways.delivery("a/web")).toEqual({ accepted: 1, agents: 1, problems: [] });
+  expect(gateways.delivery("a/web")).toEqual({ accepted: 1, agents: 1, problems: [], warnings: [] });
   expect(gateways.told).toEqual(["a/web", "a/new"]);
   agent.refuse(false);
   await gateways.delivered("a/new");

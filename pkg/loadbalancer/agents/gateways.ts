@@ -1,3 +1,4 @@
+import type { Notice } from "../../cloudprovider/loadbalancer.ts";
 import type { GatewayConfig } from "../../config/config.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { whenAborted } from "../../runtime/signals.ts";
@@ -13,6 +14,8 @@ export interface Delivery {
   readonly agents: number;
   /** Why the others have not, where that is more than a matter of time. */
   readonly problems: readonly string[];
+  /** What a ch-k8s-lbaas agent that serves the Service cannot honour. */
+  readonly warnings: readonly Notice[];
 }
 
 /** Holds the forwarding table and brings every gateway up to date with it, each at its own pace. */
@@ -54,9 +57,14 @@ export class Gateways {
   delivery(key: string): Delivery {
     const agents = this.#links.length;
     const problem = this.#table.problem(key);
-    if (problem !== undefined) return { accepted: 0, agents, problems: [problem] };
+    if (problem !== undefined) return { accepted: 0, agents, problems: [problem], warnings: [] };
     const behind = this.#links.filter((link) => !link.accepted(key));
-    return { accepted: agents - behind.length, agents, problems: behind.flatMap((link) => link.problem ?? []) };
+    return {
+      accepted: agents - behind.length,
+      agents,
+      problems: behind.flatMap((link) => link.problem ?? []),
+      warnings: [],
+    };
   }
 
   /** The listener gets a key when one more gateway accepts it, or a push that carries it begins to fail. */
