@@ -5,6 +5,7 @@ import { createServer as createWebServer, get } from "node:http";
 import { connect, createServer } from "node:net";
 import { networkInterfaces } from "node:os";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 
 function overHTTP({ address, port, from }, signal) {
   return new Promise((resolve, reject) => {
@@ -25,6 +26,11 @@ async function overUDP({ address, port, from }, signal) {
   }
 }
 
+function answerTo({ protocol, timeoutMs, ...target }) {
+  const asking = (protocol === "UDP" ? overUDP : overHTTP)(target, AbortSignal.timeout(timeoutMs));
+  return asking.catch(({ code }) => ({ ECONNREFUSED: "refused", ABORT_ERR: "silence" })[code] ?? code);
+}
+
 const roles = {
   async serve({ ports }) {
     // A socket for each address, since a UDP answer must come from the one that was asked.
@@ -41,13 +47,21 @@ const roles = {
     console.log("ready");
   },
 
-  async ask({ times, timeoutMs, protocol, ...target }) {
+  async ask({ times, ...question }) {
     const answers = [];
-    while (answers.length < times) {
-      const asking = (protocol === "UDP" ? overUDP : overHTTP)(target, AbortSignal.timeout(timeoutMs));
-      answers.push(await asking.catch(({ code }) => ({ ECONNREFUSED: "refused", ABORT_ERR: "silence" })[code] ?? code));
-    }
+    while (answers.length < times) answers.push(await answerTo(question));
     console.log(JSON.stringify(answers));
+  },
+
+  async load({ clients, pauseMs, ...question }) {
+    // A request that hangs must still be counted, so the last ones are waited for.
+    const stopping = new AbortController();
+    process.once("SIGTERM", () => stopping.abort());
+    console.log("ready");
+    const client = async () => {
+      for (; !stopping.signal.aborted; await sleep(pauseMs)) console.log(await answerTo(question));
+    };
+    await Promise.all(Array.from({ length: clients }, client));
   },
 
   async relay({ from, to }) {

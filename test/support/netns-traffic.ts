@@ -36,16 +36,27 @@ export async function ask(netns: Netns, address: string, port: number, options: 
   return JSON.parse(await netns.run(process.execPath, ...peer("ask", question)));
 }
 
-/**
- * A port on the host's loopback that leads to this port on the namespace's. It goes through a Unix socket, so the
- * host's links and routes are not touched.
- */
-export async function exposePort(netns: Netns, port: number) {
+/** Clients that each ask on a new connection, again and again, until `stop`. `answers` are those so far, as of `ask`. */
+export async function startLoad(netns: Netns, address: string, port: number, { clients = 4, pauseMs = 20 } = {}) {
+  const program = await startPeer(netns, "load", { address, port, clients, pauseMs, timeoutMs: 10_000 });
+  return { answers: () => program.stdout.split("\n").slice(1, -1), stop: () => program.stop() };
+}
+
+/** Through a Unix socket, so that the host's links and routes are not touched. Undefined is the host. */
+async function relay(near: Netns | undefined, nearPort: number, far: Netns | undefined, farPort: number) {
   const socket = { path: join(tempDir(), "relay") };
-  const outer = await freePort();
   await Promise.all([
-    startPeer(netns, "relay", { from: socket, to: { host: "127.0.0.1", port } }),
-    startPeer(undefined, "relay", { from: { host: "127.0.0.1", port: outer }, to: socket }),
+    startPeer(far, "relay", { from: socket, to: { host: "127.0.0.1", port: farPort } }),
+    startPeer(near, "relay", { from: { host: "127.0.0.1", port: nearPort }, to: socket }),
   ]);
+}
+
+/** Makes this port of the namespace's loopback lead to the same on the host's. */
+export const importPort = (netns: Netns, port: number) => relay(netns, port, undefined, port);
+
+/** A port on the host's loopback that leads to this port on the namespace's. */
+export async function exposePort(netns: Netns, port: number) {
+  const outer = await freePort();
+  await relay(undefined, outer, netns, port);
   return outer;
 }
