@@ -18,6 +18,30 @@ export interface BerthAgentConfig {
   readonly tls?: { readonly certFile: string; readonly keyFile: string };
   readonly stateDir: string;
   readonly nftables: { readonly command: Command; readonly table: string };
+  /** Whether backends see the gateway's address in place of the client's. */
+  readonly masquerade: boolean;
+  readonly healthChecks: HealthChecks;
+  /** Absent when the Services' addresses are routed to the host, and not announced by it. */
+  readonly failover?: Failover;
+}
+
+export interface HealthChecks {
+  readonly enabled: boolean;
+  readonly intervalMs: number;
+  readonly timeoutMs: number;
+  /** How many checks in a row must fail before a backend leaves rotation. */
+  readonly failures: number;
+}
+
+/** This gateway's place in a VRRPv3 group, and how to reach the host's keepalived. */
+export interface Failover {
+  readonly interface: string;
+  readonly routerID: number;
+  readonly priority: number;
+  readonly intervalMs: number;
+  readonly advertisedAddress: string;
+  readonly configFile: string;
+  readonly reloadCommand: Command;
 }
 
 /** The file of a ch-k8s-lbaas agent. */

@@ -94,6 +94,8 @@ export const listenAddress: Kind<string> = {
   },
 };
 
+export const interfaceName = matching(/^[\w.@:-]{1,15}$/, "a network interface's name");
+
 /** These names go into a ruleset unquoted. */
 export const nftablesName = matching(
   /^[A-Za-z][\w.-]{0,254}$/,

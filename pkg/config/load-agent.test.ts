@@ -16,6 +16,8 @@ describe("the agent's YAML", () => {
       listen: { address: "0.0.0.0", port: 15_203 },
       stateDir: "/var/lib/berth-gateway",
       nftables: { command: ["nft"], table: "berth" },
+      masquerade: true,
+      healthChecks: { enabled: true, intervalMs: 1000, timeoutMs: 500, failures: 2 },
     });
   });
 
@@ -28,7 +30,38 @@ describe("the agent's YAML", () => {
       listen: { address: "192.0.2.2", port: 8443 },
       stateDir: "/srv/berth",
       nftables: { command: ["sudo", "nft"], table: "edge" },
+      masquerade: false,
+      healthChecks: { enabled: false, intervalMs: 5000, timeoutMs: 2000, failures: 3 },
+      failover: {
+        interface: "ens3",
+        routerID: 7,
+        priority: 150,
+        intervalMs: 250,
+        advertisedAddress: "192.0.2.9",
+        configFile: "/run/edge.conf",
+        reloadCommand: systemctl("reload", "keepalived"),
+      },
     });
+  });
+
+  const withFailover = (keys) => load("a.yaml", `secretFile: gateway-secret\nfailover: { interface: ens3, ${keys} }`);
+
+  it("derives the advertised address from the router id", async () => {
+    expect(await withFailover("routerID: 254")).toMatchObject({
+      failover: { advertisedAddress: "169.254.112.254", priority: 100, intervalMs: 100 },
+    });
+  });
+
+  it.each([
+    ["advertisedAddress", "169.254.169.1"],
+    ["advertisedAddress", "224.0.0.18"],
+    ["advertisedAddress", "fd00::1"],
+    ["interval", "15ms"],
+    ["priority", "255"],
+  ])("refuses a failover.%s of %s", async (key, value) => {
+    expect(await problemsOf(withFailover(`routerID: 1, ${key}: "${value}"`))).toEqual([
+      expect.stringContaining(`failover.${key}: expected`),
+    ]);
   });
 
   it("lists every mistake at once", async () => {

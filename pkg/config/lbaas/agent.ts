@@ -4,7 +4,7 @@ import type { Document } from "../document/document.ts";
 import { command, optionalCommand, port } from "../document/fields.ts";
 import { check, field, section } from "../document/schema.ts";
 import type { Findings } from "../findings.ts";
-import { boolean, choice, integer, listenAddress, matching, nftablesName, text } from "../kinds.ts";
+import { boolean, choice, integer, interfaceName, listenAddress, matching, nftablesName, text } from "../kinds.ts";
 import { sharedSecret } from "./shared-secret.ts";
 
 function service(unit: string, startVerb: string) {
@@ -28,7 +28,7 @@ function service(unit: string, startVerb: string) {
 
 const keepalived = section({
   enabled: field(boolean).optional(),
-  interface: field(matching(/^[\w.@:-]{1,15}$/, "a network interface's name")),
+  interface: field(interfaceName),
   "virtual-router-id-base": field(integer(1, 255)),
   priority: field(integer(0, 255)).default(0),
   "vrrp-password": field({ ...matching(/^\P{Cc}+$/u, "text on one line"), secret: true }).default("useless"),
