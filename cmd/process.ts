@@ -1,7 +1,8 @@
 import { Registry } from "prom-client";
 import { ConfigError } from "../pkg/config/error.ts";
-import { problemReport } from "../pkg/config/flags/command-line.ts";
-import { createLogger, describeError, type Logger, type LogOptions } from "../pkg/observability/logger.ts";
+import { type FlagValues, problemReport } from "../pkg/config/flags/command-line.ts";
+import type { loggingFlags } from "../pkg/config/flags/logging.ts";
+import { createLogger, describeError, type Logger } from "../pkg/observability/logger.ts";
 import { registerProcessMetrics } from "../pkg/observability/process-metrics.ts";
 import { systemClock } from "../pkg/runtime/clock.ts";
 import type { Environment } from "../pkg/runtime/environment.ts";
@@ -11,10 +12,12 @@ const EXIT = { stopped: 0, failed: 1, badInput: 2 };
 /** Runs a program's work under a signal that SIGTERM and SIGINT abort, and resolves to the exit code. */
 export async function runProcess(
   { name, version }: { readonly name: string; readonly version: string },
-  flags: { readonly v: number; readonly "logging-format": LogOptions["format"] },
+  flags: FlagValues<typeof loggingFlags>,
   work: (env: Environment, signal: AbortSignal) => Promise<void>,
 ): Promise<number> {
   const log = createLogger({ format: flags["logging-format"], verbosity: flags.v });
+  if (flags["log-file"] ?? flags["log-dir"])
+    log.warn("--log-file and --log-dir have no effect; redirect standard error");
   const signal = watchProcess(log);
   const metrics = new Registry();
   registerProcessMetrics(metrics, version);

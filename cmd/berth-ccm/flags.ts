@@ -25,7 +25,11 @@ const flags = {
   "leader-elect-renew-deadline": duration("How long the leader may fail to renew before it exits", 10),
   "leader-elect-retry-period": duration("The time between tries to take or renew the Lease", 2),
 
-  "secure-port": integer("The HTTPS port for health and metrics; 0 turns it off", 10258, { min: 0, max: 65535 }),
+  "secure-port": integer(
+    "The HTTPS port for health and metrics; 0 turns it off (default: 10258, or 0 with a ch-k8s-lbaas file)",
+    undefined,
+    { min: 0, max: 65535 },
+  ),
   "bind-address": ipAddress("Where the secure port listens", "0.0.0.0"),
   "tls-cert-file": text("file", "The secure port's PEM certificate chain (default: self-signed, in memory)"),
   "tls-private-key-file": text("file", "The PEM key of that certificate"),

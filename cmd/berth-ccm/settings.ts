@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { ProviderDefinition } from "../../pkg/cloudprovider/provider.ts";
 import { ProviderRegistry } from "../../pkg/cloudprovider/registry.ts";
 import { ConfigError } from "../../pkg/config/error.ts";
@@ -19,12 +20,13 @@ export interface Given {
 
 /** Reads every file that the flags name, even after a mistake, and throws one ConfigError with all that is wrong. */
 export async function readSettings(
-  { flags, problems: flagProblems }: Given,
+  given: Given,
   guests: readonly ProviderDefinition[],
   processEnv: NodeJS.ProcessEnv,
 ): Promise<{ readonly options: ManagerOptions; readonly warnings: readonly string[] }> {
   const guestNames = guests.map(({ name }) => name);
-  const problems = [...flagProblems, ...conflicts(flags, guestNames)];
+  const flags = withDefaultFile(given.flags);
+  const problems = [...given.problems, ...conflicts(flags, guestNames)];
   async function noting<T>(read: () => T | Promise<T>): Promise<T | undefined> {
     try {
       return await read();
@@ -57,7 +59,8 @@ export async function readSettings(
     election: flags["leader-elect"] ? election(flags) : undefined,
     serving: {
       address: flags["bind-address"],
-      port: flags["secure-port"],
+      port: flags["secure-port"] ?? (hasLbaasFile(flags) ? 0 : 10_258),
+      plain: loaded.config.plainPort,
       keyPair,
       openPaths: flags["authorization-always-allow-paths"],
     },
@@ -69,6 +72,13 @@ export async function readSettings(
     },
   };
   return { options, warnings: loaded.warnings };
+}
+
+/** ch-k8s-lbaas reads this file from its working directory when it is given none. */
+function withDefaultFile(flags: Flags): Flags {
+  const config = "controller-config.toml";
+  const hasNoFile = flags["cloud-provider"] === "openstack" && (flags.config ?? flags["cloud-config"]) === undefined;
+  return hasNoFile && existsSync(config) ? { ...flags, config } : flags;
 }
 
 function election(flags: Flags): ManagerOptions["election"] {

@@ -5,6 +5,8 @@ import type { Secret } from "./secret.ts";
 export interface Config {
   /** `lbaas` when --config named a ch-k8s-lbaas file. */
   readonly origin: "berth" | "lbaas";
+  /** Where a ch-k8s-lbaas file has metrics served, in plain HTTP to anyone. No address means all of them. */
+  readonly plainPort?: { readonly address?: string | undefined; readonly port: number } | undefined;
   readonly openstack?: OpenStackConfig;
   readonly loadBalancer: { readonly defaultBackend: "gateway" | "octavia" };
   readonly gateway?: GatewayConfig;
@@ -78,6 +80,8 @@ export interface GatewayConfig {
   /** Path of the PEM bundle that signs the agents' certificates. */
   readonly caFile?: string;
   readonly agents: readonly AgentEndpoint[];
+  /** Agents may also speak ch-k8s-lbaas's protocol. */
+  readonly lbaasAgents?: boolean;
   /** Canonical addresses or CIDRs. */
   readonly additionalAddressPairs: readonly string[];
   /** Set whenever `staticAddresses` is not. */

@@ -8,6 +8,10 @@ import type { Environment } from "../runtime/environment.ts";
 const API_SERVICE = "metadata.namespace=default,metadata.name=kubernetes";
 const RETRY: Backoff = { initialMs: 250, maxMs: 10_000 };
 
+/** The roles that clusters already have for a cloud controller manager may list Services, but not get one. */
+export const listAPIService = (kube: KubeClient, signal: AbortSignal) =>
+  kube.list(services, signal, { fieldSelector: API_SERVICE });
+
 /** The UID of Service default/kubernetes. It tries until it knows, and rejects only when the signal aborts. */
 export async function findClusterID(
   kube: KubeClient,
@@ -16,8 +20,7 @@ export async function findClusterID(
 ): Promise<string> {
   for (let failures = 1; ; failures++) {
     try {
-      // The roles that clusters already have for a cloud controller manager may list Services, but not get one.
-      const { items } = await kube.list(services, signal, { fieldSelector: API_SERVICE });
+      const { items } = await listAPIService(kube, signal);
       if (items[0]) return items[0].metadata.uid;
       log.warn("Service default/kubernetes, whose UID is the cluster's ID, does not exist yet; retrying");
     } catch (error) {

@@ -14,6 +14,7 @@ import { untilAborted } from "../runtime/signals.ts";
 import { loadBalancerBackEnds } from "./back-ends.ts";
 import { findClusterID } from "./cluster-id.ts";
 import { hostControllers } from "./hosting.ts";
+import { leadAsAllowed } from "./leading.ts";
 import { type Serving, serve } from "./serving.ts";
 
 export interface ManagerOptions {
@@ -63,7 +64,8 @@ export async function runManager(options: ManagerOptions, env: Environment, sign
       return hostControllers(options.controllers, shared, () => (waitingFor = undefined), leading);
     };
     const identity = `${hostname()}_${randomUUID()}`;
-    await (election ? runAsLeader({ ...election, client: kube, identity }, env, signal, lead) : lead(signal));
+    const elect = config.origin === "lbaas" ? leadAsAllowed : runAsLeader;
+    await (election ? elect({ ...election, client: kube, identity }, env, signal, lead) : lead(signal));
   } catch (error) {
     if (!signal.aborted || error !== signal.reason) throw error;
   } finally {

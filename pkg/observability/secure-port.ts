@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import type { IncomingMessage } from "node:http";
-import { createServer } from "node:https";
+import http, { type IncomingMessage, type RequestListener } from "node:http";
+import https from "node:https";
 import type { KeyPair } from "./certificate.ts";
 import { type Check, HEALTH_PATHS, healthReport } from "./health.ts";
 import { describeError, type Logger } from "./logger.ts";
@@ -24,14 +24,17 @@ export interface Page {
   render(): string | Promise<string>;
 }
 
-export interface SecurePortOptions {
-  readonly address: string;
+export interface PortOptions {
+  /** Absent: every address of both families. */
+  readonly address?: string | undefined;
   readonly port: number;
-  readonly keyPair: KeyPair;
+  /** Absent: plain HTTP. */
+  readonly keyPair?: KeyPair;
   readonly checks: readonly Check[];
   /** By path. All of them are behind the guard; only the health paths are open. */
   readonly pages: ReadonlyMap<string, Page>;
-  readonly guard: Guard;
+  /** Absent: anyone may read the pages. */
+  readonly guard?: Guard;
 }
 
 export class ListenError extends Error {
@@ -52,7 +55,7 @@ interface Reply {
 
 const ORIGIN = "https://localhost";
 
-async function answer(request: IncomingMessage, { checks, pages, guard }: SecurePortOptions): Promise<Reply> {
+async function answer(request: IncomingMessage, { checks, pages, guard }: PortOptions): Promise<Reply> {
   if (request.method !== "GET" && request.method !== "HEAD")
     return { status: 405, body: "Only GET and HEAD are served.\n", headers: { allow: "GET, HEAD" } };
   const url = URL.parse(request.url ?? "", ORIGIN);
@@ -63,7 +66,7 @@ async function answer(request: IncomingMessage, { checks, pages, guard }: Secure
   if (page === undefined) return { status: 404, body: `Try ${[...HEALTH_PATHS, ...pages.keys()].join(", ")}.\n` };
 
   const token = /^bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
-  const verdict = await guard({ token, path: url.pathname });
+  const verdict: Verdict = guard ? await guard({ token, path: url.pathname }) : { kind: "allowed" };
   switch (verdict.kind) {
     case "allowed":
       return { status: 200, body: await page.render(), headers: { "content-type": page.contentType } };
@@ -82,22 +85,23 @@ async function answer(request: IncomingMessage, { checks, pages, guard }: Secure
 }
 
 /** Resolves once it listens, to the function that closes it. Rejects with ListenError. */
-export async function serveSecurePort(options: SecurePortOptions, log: Logger): Promise<() => Promise<void>> {
-  const server = createServer(options.keyPair, (request, response) => {
+export async function servePort(options: PortOptions, log: Logger): Promise<() => Promise<void>> {
+  const listener: RequestListener = (request, response) => {
     void answer(request, options)
       .catch((error: unknown): Reply => {
-        log.warn("Could not answer on the secure port", { error: describeError(error) });
+        log.warn("Could not answer a request for health or metrics", { error: describeError(error) });
         return { status: 503, body: "This cannot be answered now; the log says why.\n" };
       })
       .then(({ status, body, headers }) => {
         const plain = { "content-type": "text/plain; charset=utf-8", "x-content-type-options": "nosniff" };
         response.writeHead(status, { ...plain, ...headers }).end(body);
       });
-  });
+  };
+  const server = options.keyPair ? https.createServer(options.keyPair, listener) : http.createServer(listener);
   await once(server.listen(options.port, options.address), "listening").catch((error: NodeJS.ErrnoException) => {
     throw new ListenError(error);
   });
-  server.on("error", (error) => log.warn("The secure port dropped a connection", { error: describeError(error) }));
+  server.on("error", (error) => log.warn("Cannot accept a connection", { error: describeError(error) }));
   return async () => {
     server.close().closeAllConnections();
     await once(server, "close");

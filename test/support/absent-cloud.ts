@@ -10,7 +10,7 @@ export async function absentCloud() {
     url,
     password,
     cloudConf: () => `[Global]\n${lines.join("")}tenant-name = shop\n`,
-    lbaasToml: () => `[openstack.auth]\n${lines.join("")}project-name = "shop"
+    lbaasToml: () => `bind-port = 0\n[openstack.auth]\n${lines.join("")}project-name = "shop"
 [openstack.network]
 subnet-id = "5c1f0a52-7d3e-4b6a-9f10-0000000000a1"
 [agents]

@@ -63,7 +63,7 @@ function normalise(argv: readonly string[], table: FlagTable) {
 function toOption(name: string, flag: Flag<unknown>, problems: string[]): Option {
   const value = flag.placeholder === undefined ? "[=false]" : ` <${flag.placeholder}>`;
   const fallback = flag.shownFallback === undefined ? "" : ` (default: ${flag.shownFallback})`;
-  const option = new Option(`--${name} <value>`, flag.description + fallback);
+  const option = new Option(`--${name} <value>`, flag.description + fallback).hideHelp(flag.hidden ?? false);
   option.flags = `--${name}${value}`;
   return option.argParser((text, previous: { readonly value: unknown } | undefined) => {
     const current = previous ?? { value: flag.fallback };

@@ -10,6 +10,8 @@ export interface Flag<T> {
   readonly fallback: T;
   /** The fallback as `--help` shows it. */
   readonly shownFallback?: string | undefined;
+  /** Left out of `--help`. */
+  readonly hidden?: true;
   /** Completes "expected ...". */
   readonly expected: string;
   /** The value after one more use of the flag, or undefined if the text is not acceptable. */

@@ -31,7 +31,7 @@ const optionalText = field(text).optional();
 
 const schema = section({
   "bind-address": optionalText,
-  "bind-port": field(integer(0, 65_535)).optional(),
+  "bind-port": field(integer(0, 65_535)).default(15_203),
   "port-manager": field(portManager).default("openstack"),
   "backend-layer": backendLayer,
   static: section({ "ipv4-addresses": list(field(ipv4Address), '["192.0.2.10"]').default([]) }).prefault({}),
@@ -87,8 +87,11 @@ export function readLbaasController(document: Document, findings: Findings): Omi
         floatingIPs: network["use-floating-ips"],
         floatingNetworkID: network["floating-ip-network-id"],
       };
+  // Go's listener wants an IPv6 address in brackets.
+  const bound = { address: file["bind-address"]?.replace(/^\[(.*)\]$/, "$1"), port: file["bind-port"] };
   return {
     origin: "lbaas",
+    plainPort: bound.port === 0 ? undefined : bound,
     loadBalancer: { defaultBackend: "gateway" },
     nodeLifecycle: defaultNodeLifecycle,
     gateway: {
@@ -99,6 +102,7 @@ export function readLbaasController(document: Document, findings: Findings): Omi
       secret: agents["shared-secret"],
       tokenLifetimeMs: (agents["token-lifetime"] || 15) * 1000,
       agents: agents.agent,
+      lbaasAgents: true,
       additionalAddressPairs: agents["additional-address-pairs"],
     },
   };

@@ -1,0 +1,110 @@
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import got from "got";
+import { parse, stringify } from "smol-toml";
+import type { Cluster } from "./cluster.ts";
+import { freePort, type ProgramOptions, startProgram, tempDir, tempFile, until } from "./process.ts";
+
+const RBAC = "/apis/rbac.authorization.k8s.io/v1";
+const READ = ["get", "list", "watch"];
+
+/**
+ * A ServiceAccount with the role that ch-k8s-lbaas is deployed with: no Leases, EndpointSlices or reviews, and
+ * Endpoints only on the Pod layer. Each `name` can be made once in a cluster.
+ */
+export async function lbaasAccount(cluster: Cluster, { name = "ch-k8s-lbaas-controller", endpoints = true } = {}) {
+  const { api } = cluster;
+  const account = { namespace: "kube-system", name };
+  const accounts = "/api/v1/namespaces/kube-system/serviceaccounts";
+  await api("POST", accounts, { metadata: account });
+
+  /** Binds a ClusterRole with these rules, and waits until the first has taken effect. */
+  async function grant(role: string, rules: { apiGroups: string[]; resources: string[]; verbs: string[] }[]) {
+    await api("POST", `${RBAC}/clusterroles`, { metadata: { name: role }, rules });
+    await api("POST", `${RBAC}/clusterrolebindings`, {
+      metadata: { name: role },
+      roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: role },
+      subjects: [{ kind: "ServiceAccount", ...account }],
+    });
+    const [{ apiGroups, resources, verbs }] = rules;
+    const resourceAttributes = { group: apiGroups[0], resource: resources[0], verb: verbs[0] };
+    const spec = { user: `system:serviceaccount:kube-system:${name}`, resourceAttributes };
+    const review = () => api("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", { spec });
+    await until(`the role ${role} to take effect`, async () => (await review()).status.allowed);
+  }
+  await grant(name, [
+    { apiGroups: [""], resources: ["nodes", "services", "pods", ...(endpoints ? ["endpoints"] : [])], verbs: READ },
+    { apiGroups: ["networking.k8s.io"], resources: ["networkpolicies"], verbs: READ },
+    { apiGroups: [""], resources: ["services", "services/status"], verbs: ["update", "patch"] },
+    { apiGroups: [""], resources: ["events"], verbs: ["create", "patch"] },
+  ]);
+
+  const folder = tempDir();
+  cpSync(cluster.inClusterEnv.BERTH_SERVICE_ACCOUNT_DIR, folder, { recursive: true });
+  const { status } = await api("POST", `${accounts}/${name}/token`, { spec: { expirationSeconds: 86_400 } });
+  writeFileSync(join(folder, "token"), status.token);
+  return {
+    /** What its Pod would find. */
+    env: { ...cluster.inClusterEnv, BERTH_SERVICE_ACCOUNT_DIR: folder },
+    grantLeases: () =>
+      grant(`${name}-leases`, [
+        { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "update"] },
+      ]),
+  };
+}
+
+interface TOMLCloud {
+  cloudConf(): string;
+  readonly ids: { subnet: string; publicNetwork: string };
+}
+
+/** A ch-k8s-lbaas agent's stand-in has a `secret`, and a berth-gateway a `secretFile`. */
+interface TOMLAgent {
+  readonly url: string;
+  readonly secret?: string;
+  readonly secretFile?: string;
+  readonly portID?: string;
+}
+
+/** A controller's file with floating IPs, for agents that share the first one's secret. `settings` are top-level keys. */
+export function lbaasTOML(cloud: TOMLCloud, agents: readonly TOMLAgent[], settings: object = {}) {
+  const [global] = cloud.cloudConf().split(/^\[(?!Global)/m);
+  const login = [...global.matchAll(/^([\w-]+) *= *"?(.*?)"?$/gm)].map(([, key, value]) => [
+    key.replace("tenant", "project"),
+    value,
+  ]);
+  const [{ secret, secretFile }] = agents;
+  return stringify({
+    openstack: {
+      auth: { "auth-type": "password", "application-credential-id": "", ...Object.fromEntries(login) },
+      network: {
+        "subnet-id": cloud.ids.subnet,
+        "use-floating-ips": true,
+        "floating-ip-network-id": cloud.ids.publicNetwork,
+      },
+    },
+    agents: {
+      "shared-secret": secret ?? readFileSync(secretFile, "utf8").trim(),
+      "token-lifetime": 60,
+      agent: agents.map(({ url, portID }) => ({ url, ...(portID && { "port-id": portID }) })),
+    },
+    ...settings,
+  });
+}
+
+/**
+ * Starts berth-ccm as ch-k8s-lbaas's Deployment would, with `--config` alone, on a free loopback port. `env` is an
+ * `lbaasAccount`'s, or the cluster's `inClusterEnv`. It resolves once that port answers.
+ */
+export async function startOnTOML(toml: string, options: ProgramOptions & { args?: readonly string[] }) {
+  const port = await freePort();
+  const content = stringify({ ...parse(toml), "bind-address": "127.0.0.1", "bind-port": port });
+  const args = ["--config", tempFile("controller-config.toml", content), ...(options.args ?? [])];
+  const program = startProgram("berth-ccm", args, options);
+  const get = (path: string) => got(`http://127.0.0.1:${port}${path}`, { throwHttpErrors: false, retry: { limit: 0 } });
+  await until("berth-ccm to answer on its bind-port", () => {
+    if (!program.running) throw new Error(`berth-ccm ended while starting:\n${program.output}`);
+    return get("/metrics").catch(() => undefined);
+  });
+  return Object.assign(program, { port, get });
+}
