@@ -3,8 +3,11 @@ import { text } from "../../pkg/config/flags/kinds.ts";
 import { loggingFlags } from "../../pkg/config/flags/logging.ts";
 import { version } from "../../pkg/config/flags/version.ts";
 
+/** Where a ch-k8s-lbaas agent looks. */
+export const DEFAULT_FILE = "agent-config.toml";
+
 const flags = {
-  config: text("file", "The gateway's YAML file"),
+  config: text("file", `The gateway's YAML file, or a ch-k8s-lbaas agent's TOML (default: ${DEFAULT_FILE})`),
   ...loggingFlags,
 };
 

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { dirname } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
 import { newKey, newSecretFile } from "../../test/support/agent.ts";
@@ -35,16 +36,31 @@ test("a host that cannot honour a setting is told which", async () => {
   expect(await refusal(await configFlag({ nftables: { command: [`${tempDir()}/nft`] } }))).toMatch(/nftables.*ENOENT/);
 });
 
-test("a ch-k8s-lbaas agent's file is refused in so many words", async () => {
+async function inheritedFile(folder = tempDir()) {
+  const port = await freePort();
   const toml = `shared-secret = "${newKey()}"
 bind-address = "127.0.0.1"
-bind-port = ${await freePort()}
+bind-port = ${port}
 [keepalived]
 enabled = false
 [nftables.service]
-config-file = "${tempDir()}/rules.conf"
+config-file = "${folder}/rules.conf"
 `;
-  expect(await refusal(`--config=${tempFile("agent.toml", toml)}`)).toContain(
-    "cannot stand in for a ch-k8s-lbaas agent",
-  );
+  return { url: `http://127.0.0.1:${port}`, path: tempFile("agent-config.toml", toml) };
+}
+
+test("a ch-k8s-lbaas agent's command line starts that mode, with the file named or by default", async () => {
+  const { url, path } = await inheritedFile();
+  for (const args of [["-config", path, "-logtostderr", "-v", "2"], []]) {
+    const program = startProgram("berth-gateway", args, { cwd: args.length > 0 ? tempDir() : dirname(path) });
+    await expect.poll(() => program.output).toContain("Listening");
+    expect((await fetch(`${url}/v1/apply`)).status).toBe(405);
+    expect((await fetch(`${url}/berth/v1/table`, { method: "POST" })).status).toBe(404);
+    expect((await program.stop()).code).toBe(0);
+  }
+});
+
+test("a ch-k8s-lbaas agent's file that names no writable folder is refused at start", async () => {
+  const { path } = await inheritedFile(`${tempDir()}/absent`);
+  expect(await refusal(`--config=${path}`)).toMatch(/nftables.service.config-file: .*ENOENT/);
 });

@@ -83,8 +83,8 @@ export function readLbaasAgent(document: Document, findings: Findings): LbaasAge
   if (file === undefined) return undefined;
 
   const { nftables } = file;
-  // The one key for which empty does not mean unset.
-  const filtered = document.at(["nftables", "filter-table-name"]) !== "";
+  // The one key for which empty does not mean unset. And only IPv4 is forwarded, which an ip6 table never sees.
+  const filtered = document.at(["nftables", "filter-table-name"]) !== "" && nftables["filter-table-type"] !== "ip6";
   const filter = {
     table: nftables["filter-table-name"],
     family: nftables["filter-table-type"],
