@@ -16,10 +16,6 @@ export function conflicts(flags: Flags, guests: readonly string[]): string[] {
 /** What the `--config` file validly asks for, but this version cannot do. */
 export function unserved(flags: Flags, { gateway }: Config): string[] {
   const problems: string[] = [];
-  if (gateway && gateway.backendLayer !== "NodePort") {
-    const key = hasLbaasFile(flags) ? "backend-layer" : "gateway.backendLayer";
-    problems.push(`${flags.config}: ${key}: ${gateway.backendLayer} is not supported; use NodePort`);
-  }
   if (gateway?.staticAddresses) problems.push(`${flags.config}: port-manager: static is not supported; use openstack`);
   return problems;
 }

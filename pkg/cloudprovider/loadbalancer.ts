@@ -1,3 +1,4 @@
+import type { EndpointsWatch, WatchOptions } from "./endpoints.ts";
 import type { NodeAddress } from "./instances.ts";
 import type { IPFamily } from "./l3ports.ts";
 
@@ -29,7 +30,13 @@ export interface LoadBalancedService {
   readonly sourceRanges?: readonly string[] | undefined;
   readonly requestedAddress?: string | undefined;
   readonly clientIPAffinity: boolean;
+  /** Set only when it is not Kubernetes' default. */
+  readonly affinityTimeoutSeconds?: number | undefined;
   readonly externalTrafficPolicy: "Cluster" | "Local";
+  /** Under policy `Local`, a Node answers `GET /healthz` on this port with 200 while it has a ready endpoint. */
+  readonly healthCheckNodePort?: number | undefined;
+  /** Valid addresses, at most one of each family. */
+  readonly clusterIPs: readonly string[];
   /** What its status shows now. */
   readonly ingress: readonly Ingress[];
   /** It is being deleted, or wants no load balancer any more. */
@@ -50,6 +57,8 @@ export interface LoadBalancerHost {
   nodes(): readonly BackendNode[];
   /** Calls back whenever `nodes()` would give another answer. */
   onNodesChanged(listener: () => void): void;
+  /** Follows a Service's endpoints until the watch is stopped. Changes to those of other Services cost nothing. */
+  watchEndpoints(key: string, options: WatchOptions): EndpointsWatch;
   /** Asks for another `ensure` or `release` of that Service soon. */
   requeue(key: string): void;
   /** Stores annotations on the Service, and rejects if that fails. Writes nothing if it has them. Null removes one. */

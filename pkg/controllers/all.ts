@@ -1,7 +1,13 @@
 import type { ControllerDefinition } from "./controller.ts";
+import { endpointsController } from "./endpoints/controller.ts";
 import { lifecycleController } from "./lifecycle/controller.ts";
 import { nodeController } from "./node/controller.ts";
 import { serviceController } from "./service/controller.ts";
 
 /** Every controller that berth-ccm can host. */
-export const controllers: readonly ControllerDefinition[] = [nodeController, lifecycleController, serviceController];
+export const controllers: readonly ControllerDefinition[] = [
+  nodeController,
+  lifecycleController,
+  serviceController,
+  endpointsController,
+];

@@ -40,6 +40,8 @@ export interface ControllerDefinition {
   readonly name: string;
   /** The short name in `--controllers`, which metrics and logs use. */
   readonly alias: string;
+  /** The alias of the controller that it serves. It runs whenever that one does, unless it is turned off by name. */
+  readonly accompanies?: string;
   /** The source of its events. */
   readonly component: string;
   /** Does no I/O. */

@@ -67,12 +67,12 @@ export class KubeClient {
   async list<T extends KubeObject>(
     resource: Resource<T>,
     signal: AbortSignal,
-    { fieldSelector }: { readonly fieldSelector?: string } = {},
+    selectors: { readonly fieldSelector?: string } = {},
   ): Promise<Listing<T>> {
     const items: T[] = [];
     let next: string | undefined;
     for (;;) {
-      const query = { limit: PAGE_SIZE, continue: next, fieldSelector };
+      const query = { limit: PAGE_SIZE, continue: next, ...resource.only, ...selectors };
       const page = pageSchema.parse(
         await this.#send(resource, { method: "GET", path: pathOf(resource), query }, signal),
       );
@@ -89,7 +89,7 @@ export class KubeClient {
     signal: AbortSignal,
   ): AsyncGenerator<WatchEvent<T>> {
     const timeoutSeconds = Math.round(SHORTEST_WATCH_SECONDS * (1 + Math.random()));
-    const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds };
+    const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds, ...resource.only };
     for await (const line of this.#transport.lines({ method: "GET", path: pathOf(resource), query }, idleMs, signal)) {
       const { type, object } = watchEventSchema.parse(line);
       if (type === "ERROR") throw new KubeError(`a watch of ${resource.plural}`, 500, object);

@@ -15,11 +15,14 @@ export type ChangeHandler<T> = (previous: T | undefined, current: T | undefined)
 export interface InformerOptions {
   /** How long a watch may be silent before it is taken for dead. A live one gets a bookmark every minute. */
   readonly idleMs?: number;
+  /** Is called, in place of a warning, each time the role forbids the first list. That list is still retried. */
+  readonly onForbidden?: () => void;
 }
 
 const RETRY: Backoff = { initialMs: 250, maxMs: 10_000 };
 /** A watch that ends sooner is not opened again at once, whatever ended it. */
 const HEALTHY_WATCH_MS = 1000;
+const IDLE_MS = 75_000;
 const OBJECTS_PER_TURN = 250;
 
 /** The versions of one kind are decimal numbers that grow, and may be too long for a `number`. */
@@ -31,7 +34,7 @@ export class Informer<T extends KubeObject> {
   readonly #resource: Resource<T>;
   readonly #log: Logger;
   readonly #clock: Clock;
-  readonly #idleMs: number;
+  readonly #options: InformerOptions;
   readonly #objects = new Map<string, T>();
   readonly #handlers: ChangeHandler<T>[] = [];
   readonly #listed = new AbortController();
@@ -40,12 +43,12 @@ export class Informer<T extends KubeObject> {
   /** The cache holds every change up to this version. */
   #version = "";
 
-  constructor(client: KubeClient, resource: Resource<T>, env: Environment, { idleMs = 75_000 }: InformerOptions = {}) {
+  constructor(client: KubeClient, resource: Resource<T>, env: Environment, options: InformerOptions = {}) {
     this.#client = client;
     this.#resource = resource;
     this.#log = env.log.child({ resource: resource.plural });
     this.#clock = env.clock;
-    this.#idleMs = idleMs;
+    this.#options = options;
   }
 
   get size(): number {
@@ -94,8 +97,12 @@ export class Informer<T extends KubeObject> {
         if (signal.aborted) return;
         // 410: the changes since our version are forgotten. 504: the server has not reached it, as after a restore.
         const outdated = error instanceof KubeError && (error.status === 410 || error.status === 504);
-        mustList ||= outdated;
+        const forbidden = error instanceof KubeError && error.status === 403;
+        const { onForbidden } = this.#options;
+        // A role that allows lists and no watches still gets a cache that moves.
+        mustList ||= outdated || forbidden;
         if (outdated) this.#log.info("The watch cannot resume; listing again", { error: describeError(error) });
+        else if (forbidden && onForbidden && !this.#listed.signal.aborted) onForbidden();
         else if (error instanceof DeadlineError && !mustList) this.#log.info("The watch went silent; reconnecting");
         else this.#log.warn("Cannot read from the Kubernetes API; retrying", { error: describeError(error) });
       }
@@ -120,7 +127,7 @@ export class Informer<T extends KubeObject> {
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
-    const from = { resourceVersion: this.#version, idleMs: this.#idleMs };
+    const from = { resourceVersion: this.#version, idleMs: this.#options.idleMs ?? IDLE_MS };
     for await (const event of this.#client.watch(this.#resource, from, signal)) {
       this.#version = event.resourceVersion;
       if (event.type === "BOOKMARK" || this.#holdsNewer(event.object)) continue;

@@ -10,6 +10,7 @@ export class Informers {
   readonly #client: KubeClient;
   readonly #env: Environment;
   readonly #informers = new Map<Resource<KubeObject>, Pick<Informer<KubeObject>, "run" | "synced">>();
+  readonly #views = new Map<object, unknown>();
   readonly #runs: Promise<void>[] = [];
   #running: AbortSignal | undefined;
 
@@ -26,6 +27,12 @@ export class Informers {
     this.#informers.set(resource, informer);
     if (this.#running) this.#runs.push(informer.run(this.#running));
     return informer;
+  }
+
+  /** The one instance of a view of the cluster that several controllers share. The first to ask makes it. */
+  view<A, V>(View: new (parts: A) => V, parts: A): V {
+    if (!this.#views.has(View)) this.#views.set(View, new View(parts));
+    return this.#views.get(View) as V;
   }
 
   async run(signal: AbortSignal): Promise<void> {

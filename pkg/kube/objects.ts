@@ -88,6 +88,7 @@ export interface Service extends KubeObject {
     readonly externalTrafficPolicy?: "Cluster" | "Local";
     readonly healthCheckNodePort?: number;
     readonly sessionAffinity?: "None" | "ClientIP";
+    readonly sessionAffinityConfig?: { readonly clientIP?: { readonly timeoutSeconds?: number } };
   };
   readonly status: {
     readonly loadBalancer?: { readonly ingress?: readonly LoadBalancerIngress[] };

@@ -7,6 +7,8 @@ export interface Resource<T extends KubeObject> {
   readonly plural: string;
   /** Its requests never queue behind others. */
   readonly urgent?: true;
+  /** Narrows every list and watch. An object that stops matching is reported as deleted. */
+  readonly only?: { readonly labelSelector?: string; readonly fieldSelector?: string };
   /** Drops what no controller reads. Sending the result back whole would erase the rest, so patch such a kind. */
   trim?(object: T): T;
 }

@@ -30,3 +30,13 @@ it("leaves Nodes to the other manager when running beside one", () => {
   expect(select(["*", "-cloud-node"], true)).toEqual(["service"]);
   expect(() => select(["cloud-node"], true)).toThrow("cloud-node does not run with a ch-k8s-lbaas file");
 });
+
+it.each([
+  [["service"], false, ["service", "endpoints"]],
+  [[], true, ["service", "endpoints"]],
+  [["*", "-endpoints"], true, ["service"]],
+  [["*", "-service"], false, ["cloud-node"]],
+])("for %j, beside another manager: %s, runs a companion only with its controller", (given, beside, expected) => {
+  const companion = { name: "endpoints-controller", alias: "endpoints", accompanies: "service" };
+  expect(selectControllers([...all, companion], given, beside).map(({ alias }) => alias)).toEqual(expected);
+});

@@ -3,6 +3,7 @@ import { ConfigError } from "../config/error.ts";
 interface Named {
   readonly name: string;
   readonly alias: string;
+  readonly accompanies?: string;
 }
 
 /**
@@ -19,7 +20,7 @@ export function selectControllers<T extends Named>(
     const name = entry.replace(/^-/, "");
     return { entry, on: name === entry, controller: all.find((one) => one.name === name || one.alias === name) };
   });
-  const available = besideAnother ? all.filter(({ alias }) => alias === "service") : all;
+  const available = besideAnother ? all.filter(({ alias, accompanies }) => (accompanies ?? alias) === "service") : all;
   const problems = entries.flatMap(({ entry, on, controller }) => {
     if (entry === "*") return [];
     if (controller === undefined)
@@ -31,5 +32,10 @@ export function selectControllers<T extends Named>(
   if (problems.length > 0) throw new ConfigError(problems);
 
   const others = entries.some(({ entry }) => entry === "*");
-  return available.filter((one) => entries.find(({ controller }) => controller === one)?.on ?? others);
+  const runs = (one: T): boolean => {
+    const named = entries.find(({ controller }) => controller === one)?.on;
+    const accompanied = available.find(({ alias }) => alias === one.accompanies);
+    return accompanied ? named !== false && runs(accompanied) : (named ?? others);
+  };
+  return available.filter(runs);
 }

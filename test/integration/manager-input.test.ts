@@ -71,7 +71,6 @@ agents.shared-secret = "MDEyMzQ1Njc4OWFi"`;
   const { code, stderr } = await finished(`--config=${tempFile("lbaas.toml", text)}`);
   expect(code).toBe(2);
   expect(problemsIn(stderr)).toEqual([
-    expect.stringContaining("lbaas.toml: backend-layer: Pod is not supported; use NodePort"),
     expect.stringContaining("lbaas.toml: port-manager: static is not supported; use openstack"),
     expect.stringContaining("no Kubernetes credentials"),
   ]);

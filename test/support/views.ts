@@ -13,6 +13,7 @@ export function serviceView(key: string, ports = [80], fields: Partial<LoadBalan
     families: ["IPv4"],
     clientIPAffinity: false,
     externalTrafficPolicy: "Cluster",
+    clusterIPs: ["10.96.0.10"],
     ingress: [],
     leaving: false,
     ...fields,

@@ -3,6 +3,9 @@ import type { Service } from "../../kube/objects.ts";
 import { keyOf, nodes, services } from "../../kube/resources.ts";
 import { ReconcileLoop } from "../../runtime/loop.ts";
 import type { ControllerDefinition } from "../controller.ts";
+import { EndpointDirectory } from "../endpoints/directory.ts";
+import { Gate, needOf } from "../endpoints/gate.ts";
+import { whyNoLoadBalancers } from "../load-balancing.ts";
 import { patiently } from "../waiting.ts";
 import { isLeaving, isRecorded } from "./claim.ts";
 import { createHost, involvesLoadBalancer } from "./host.ts";
@@ -27,19 +30,30 @@ export const serviceController: ControllerDefinition = {
   component: "service-controller",
 
   create(context) {
-    const { config, informers, loadBalancers, tuning } = context;
-    if (config.openstack?.loadBalancer.enabled === false && !config.gateway) {
-      return { kind: "skipped", reason: "cloud.conf sets enabled=false under [LoadBalancer]" };
-    }
-    if (loadBalancers.size === 0) return { kind: "skipped", reason: "no load balancer back end is configured" };
+    const { config, informers, tuning } = context;
+    const reason = whyNoLoadBalancers(context);
+    if (reason !== undefined) return { kind: "skipped", reason };
 
+    const endpoints = informers.view(EndpointDirectory, context);
+    const loadBalancers = new Map(
+      Array.from(context.loadBalancers, ([name, backend]) => [
+        name,
+        new Gate(backend, needOf(name, config), endpoints),
+      ]),
+    );
     const cache = informers.of(services);
     const writer = new ServiceWriter(context.kube, cache, context.clock);
-    const reconciler = new ServiceReconciler(context, cache, writer);
+    const reconciler = new ServiceReconciler({ ...context, loadBalancers }, cache, writer);
     const reconcile = patiently((key, signal) => reconciler.reconcile(key, signal));
     const workers = tuning.serviceWorkers ?? DEFAULT_WORKERS;
     const loop = new ReconcileLoop({ name: "service", workers, reconcile }, context);
-    const host = createHost({ services: cache, nodes: informers.of(nodes), writer, requeue: (key) => loop.add(key) });
+    const host = createHost({
+      services: cache,
+      nodes: informers.of(nodes),
+      endpoints,
+      writer,
+      requeue: (key) => loop.add(key),
+    });
 
     cache.onChange((previous, current) => {
       const service = [current, previous].find((one) => one && involvesLoadBalancer(one));

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { BackendNode, LoadBalancerHost } from "../../cloudprovider/loadbalancer.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node, Service } from "../../kube/objects.ts";
+import type { EndpointDirectory } from "../endpoints/directory.ts";
 import { hasFinalizer, isRecorded } from "./claim.ts";
 import { nodeView, serviceView } from "./view.ts";
 import { readyCondition, type ServiceWriter } from "./writer.ts";
@@ -9,6 +10,7 @@ import { readyCondition, type ServiceWriter } from "./writer.ts";
 interface HostParts {
   readonly services: Informer<Service>;
   readonly nodes: Informer<Node>;
+  readonly endpoints: EndpointDirectory;
   readonly writer: ServiceWriter;
   readonly requeue: (key: string) => void;
 }
@@ -21,7 +23,7 @@ export const involvesLoadBalancer = (service: Service): boolean =>
   isRecorded(service);
 
 /** The caches, as the back ends see them. */
-export function createHost({ services, nodes, writer, requeue }: HostParts): LoadBalancerHost {
+export function createHost({ services, nodes, endpoints, writer, requeue }: HostParts): LoadBalancerHost {
   const eligible = new Map<string, BackendNode>();
   const listeners: (() => void)[] = [];
   let announcing = false;
@@ -45,6 +47,7 @@ export function createHost({ services, nodes, writer, requeue }: HostParts): Loa
     services: () => [...services.values()].filter(involvesLoadBalancer).map(serviceView),
     nodes: () => [...eligible.values()],
     onNodesChanged: (listener) => void listeners.push(listener),
+    watchEndpoints: (key, options) => endpoints.watch(key, options),
     requeue,
     async annotate({ key, uid }, annotations, signal) {
       const service = services.get(key);

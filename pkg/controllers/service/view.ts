@@ -1,17 +1,19 @@
 import type { BackendNode, LoadBalancedService, Notice } from "../../cloudprovider/loadbalancer.ts";
 import type { Node, Service } from "../../kube/objects.ts";
 import { keyOf } from "../../kube/resources.ts";
-import { canonicalCIDR } from "../../net/address.ts";
+import { canonicalAddress, canonicalCIDR } from "../../net/address.ts";
 import { isLeaving } from "./claim.ts";
 
 const SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges";
 const EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers";
+const DEFAULT_AFFINITY_SECONDS = 10_800;
 /** The spellings of false that Kubernetes reads in that label. */
 const NOT_EXCLUDED = new Set(["false", "False", "FALSE", "f", "F", "0"]);
 
 /** A Service as the back ends see it. */
 export function serviceView(service: Service): LoadBalancedService {
   const { metadata, spec, status } = service;
+  const affinitySeconds = spec.sessionAffinityConfig?.clientIP?.timeoutSeconds;
   return {
     key: keyOf(service),
     namespace: metadata.namespace ?? "",
@@ -23,7 +25,10 @@ export function serviceView(service: Service): LoadBalancedService {
     sourceRanges: writtenRanges(service)?.flatMap((range) => canonicalCIDR(range) ?? []),
     requestedAddress: spec.loadBalancerIP || undefined,
     clientIPAffinity: spec.sessionAffinity === "ClientIP",
+    affinityTimeoutSeconds: affinitySeconds === DEFAULT_AFFINITY_SECONDS ? undefined : affinitySeconds,
     externalTrafficPolicy: spec.externalTrafficPolicy ?? "Cluster",
+    healthCheckNodePort: spec.healthCheckNodePort || undefined,
+    clusterIPs: (spec.clusterIPs ?? []).flatMap((address) => canonicalAddress(address) ?? []),
     ingress: status.loadBalancer?.ingress ?? [],
     leaving: isLeaving(service),
   };
