@@ -1,7 +1,6 @@
 import { preferReady, type ServiceEndpoint } from "../../cloudprovider/endpoints.ts";
 import type { Notice } from "../../cloudprovider/loadbalancer.ts";
 import { type Family, familyOf } from "../../net/address.ts";
-import type { Backends } from "../../wire/table.ts";
 import { type Layer, NOWHERE } from "./layer.ts";
 import { type NodeSet, nodeAddresses } from "./nodes.ts";
 
@@ -32,10 +31,18 @@ export const nodePortLayer: Layer = {
       warn("EndpointsUnavailable", `${effect}: ${endpoints.reason}`);
     }
 
-    const backends = (port: number): Backends =>
-      hosts ? { kind: "endpoints", endpoints: hosts.map((address) => ({ address, port })) } : { kind: "nodes", port };
-    const check = service.healthCheckNodePort === undefined ? {} : { healthPort: service.healthCheckNodePort };
-    return { warnings, target: ({ nodePort }) => (nodePort ? { backends: backends(nodePort), ...check } : NOWHERE) };
+    // The gateways ask a health-check node port only of backends that are listed one by one.
+    const listed =
+      endpoints?.kind === "unavailable" ? nodes.addresses.filter((one) => familyOf(one) === family) : hosts;
+    return {
+      warnings,
+      target({ nodePort: port }) {
+        if (!port) return NOWHERE;
+        if (!listed) return { backends: { kind: "nodes", port } };
+        const backends = { kind: "endpoints", endpoints: listed.map((address) => ({ address, port })) } as const;
+        return { backends, healthPort: service.healthCheckNodePort };
+      },
+    };
   },
 };
 
