@@ -9,11 +9,11 @@ const PORT = 15_203;
 export type GatewayProgram = Awaited<ReturnType<typeof startGatewayIn>>;
 
 /** The built berth-gateway in a namespace, until clean-up. Its `url` works from the host, also after `start`. */
-export async function startGatewayIn(netns: Netns, { secretFile = newSecretFile() } = {}) {
+export async function startGatewayIn(netns: Netns, { secretFile = newSecretFile(), settings = {} } = {}) {
   const stateDir = tempDir();
   const config = tempFile(
     "gateway.yaml",
-    stringify({ listen: { address: "127.0.0.1", port: PORT }, secretFile, stateDir }),
+    stringify({ listen: { address: "127.0.0.1", port: PORT }, secretFile, stateDir, ...settings }),
   );
 
   async function launch() {

@@ -38,19 +38,29 @@ export async function createNetns(role: string, { forwarding = false } = {}) {
   };
 }
 
-/** Joins two namespaces with a veth pair and gives each end its addresses, as CIDRs. Resolves to both ends' name. */
-export async function connect(one: Netns, oneAddresses: string[], other: Netns, otherAddresses: string[]) {
+/**
+ * Joins two namespaces with a veth pair and gives each end its addresses, as CIDRs. Resolves to both ends' name,
+ * unless the other end is given one.
+ */
+export async function connect(
+  one: Netns,
+  oneAddresses: string[],
+  other: Netns,
+  otherAddresses: string[],
+  otherName?: string,
+) {
   const link = `v${randomBytes(4).toString("hex")}`;
-  await one.ip("link", "add", link, "type", "veth", "peer", "name", link, "netns", other.name);
-  for (const [netns, addresses] of [
-    [one, oneAddresses],
-    [other, otherAddresses],
+  const peer = otherName ?? link;
+  await one.ip("link", "add", link, "type", "veth", "peer", "name", peer, "netns", other.name);
+  for (const [netns, addresses, end] of [
+    [one, oneAddresses, link],
+    [other, otherAddresses, peer],
   ] as const) {
-    for (const address of addresses) await netns.ip("address", "add", address, "dev", link);
-    await netns.ip("link", "set", link, "up");
+    for (const address of addresses) await netns.ip("address", "add", address, "dev", end);
+    await netns.ip("link", "set", end, "up");
   }
   // The kernel takes up to a second to notice the carrier, and until then a link carries nothing.
-  const isUp = async (netns: Netns) => (await netns.ip("link", "show", link)).includes("state UP");
-  await until(`link ${link} to come up`, async () => (await isUp(one)) && isUp(other));
+  const isUp = async (netns: Netns, end: string) => (await netns.ip("link", "show", end)).includes("state UP");
+  await until(`link ${link} to come up`, async () => (await isUp(one, link)) && isUp(other, peer));
   return link;
 }
