@@ -137,6 +137,18 @@ it("withholds only the restricted pods when their policies are too large to send
   expect([targets(made), made.warnings[0].reason]).toEqual([[["10.1.0.1 8080"]], "NetworkPolicyTooLarge"]);
 });
 
+it("spreads the pods over the ports of a Service that is too large to send whole", () => {
+  const { ports } = serviceView(
+    "shop/web",
+    Array.from({ length: 500 }, (_, index) => index + 1),
+  );
+  const numbers = new Map(ports.map(({ name }) => [name, 8080]));
+  const pods = Array.from({ length: 150 }, (_, index) => endpoint(`10.1.1.${index}`, { ports: numbers }));
+  const made = model("Pod", { fields: { ports }, reading: known(pods) });
+  expect(new Set(targets(made).map((list) => new Set(list).size))).toEqual(new Set([100]));
+  expect([new Set(targets(made).flat()).size, made.warnings[0].reason]).toEqual([150, "TooManyBackends"]);
+});
+
 it("makes only frontends that a gateway accepts, and the same ones from endpoints in any order", () => {
   const addresses = ["10.1.0.1", "10.1.0.2", "10.1.0.10", "fd01::1", "fd01::2"];
   const details = fc.record({

@@ -1,7 +1,7 @@
 import type { Notice, ServicePort } from "../../cloudprovider/loadbalancer.ts";
 import type { GatewayConfig } from "../../config/config.ts";
 import { familyOf } from "../../net/address.ts";
-import type { Frontend } from "../../wire/table.ts";
+import type { Endpoint, Frontend } from "../../wire/table.ts";
 import { clusterIPLayer } from "./cluster-ip.ts";
 import type { Layer, Situation } from "./layer.ts";
 import { nodePortLayer } from "./node-port.ts";
@@ -12,6 +12,9 @@ export const LAYERS: Readonly<Record<GatewayConfig["backendLayer"], Layer>> = {
   ClusterIP: clusterIPLayer,
   Pod: podLayer,
 };
+
+/** For one Service on one address. A table too large to send would stop every Service. */
+const MOST_BACKENDS = 50_000;
 
 /** Those of a Service's ports that it has on one address. */
 export interface Binding {
@@ -38,7 +41,7 @@ export function modelOf(layer: Layer, situation: Situation, bindings: readonly B
       const message = `no source range is of ${family}, so its ${family} address admits nobody; add one to open it`;
       warnings.push({ reason: "NoSourceRangeOfFamily", message });
     }
-    return ports.map((port) => ({
+    const all = ports.map((port) => ({
       address,
       protocol: port.protocol,
       port: port.port,
@@ -46,6 +49,11 @@ export function modelOf(layer: Layer, situation: Situation, bindings: readonly B
       sourceRanges: ranges,
       sticky: clientIPAffinity,
     }));
+    if (all.reduce((sum, one) => sum + listed(one).length, 0) <= MOST_BACKENDS) return all;
+    const each = Math.floor(MOST_BACKENDS / all.length) || 1;
+    const message = `its ports times its backends exceed ${MOST_BACKENDS}, so each port uses only ${each}; split the Service`;
+    warnings.push({ reason: "TooManyBackends", message });
+    return all.map((frontend, index) => thinned(frontend, each, index));
   });
   // Behind a cluster IP it is kube-proxy that keeps the affinity, and its timeout.
   if (clientIPAffinity && affinityTimeoutSeconds !== undefined && layer !== clusterIPLayer) {
@@ -55,4 +63,14 @@ export function modelOf(layer: Layer, situation: Situation, bindings: readonly B
     warnings.push({ reason: "AffinityTimeoutIgnored", message });
   }
   return { frontends, warnings: [...new Map(warnings.map((one) => [one.message, one])).values()] };
+}
+
+const listed = ({ backends }: Frontend): readonly Endpoint[] => (backends.kind === "nodes" ? [] : backends.endpoints);
+
+/** Each port begins where the one before ended, so that together they still use all backends. */
+function thinned(frontend: Frontend, most: number, index: number): Frontend {
+  const all = listed(frontend);
+  if (all.length <= most) return frontend;
+  const start = (index * most) % all.length;
+  return { ...frontend, backends: { kind: "endpoints", endpoints: [...all, ...all].slice(start, start + most) } };
 }
