@@ -13,18 +13,26 @@ export function conflicts(flags: Flags, guests: readonly string[]): string[] {
   ];
 }
 
-/** What the `--config` file validly asks for, but this version cannot do. */
-export function unserved(flags: Flags, { gateway }: Config): string[] {
-  const problems: string[] = [];
-  if (gateway?.staticAddresses) problems.push(`${flags.config}: port-manager: static is not supported; use openstack`);
-  return problems;
+/** A ch-k8s-lbaas file chooses its provider itself. */
+export const providerName = (flags: Flags, { gateway }: Config): string =>
+  hasLbaasFile(flags) && gateway?.staticAddresses ? "static" : flags["cloud-provider"];
+
+/** What the `--config` file and `--cloud-provider` disagree about. */
+export function addressSourceProblems(flags: Flags, config: Config): string[] {
+  const listed = config.gateway?.staticAddresses !== undefined;
+  if (listed === (providerName(flags, config) === "static")) return [];
+  return listed
+    ? [`${flags.config}: gateway.staticAddresses: only the static provider reads it; pass --cloud-provider=static`]
+    : ["--cloud-provider: static has no addresses; list them under gateway.staticAddresses in the --config file"];
 }
 
 function providerProblems(flags: Flags, guests: readonly string[]): string[] {
   const name = flags["cloud-provider"];
-  if (guests.includes(name)) return [];
+  if (name === "static" || guests.includes(name)) return [];
   if (name !== "openstack")
-    return [`--cloud-provider: expected ${["openstack", ...guests].join(" or ")}, not ${JSON.stringify(name)}`];
+    return [
+      `--cloud-provider: expected ${["openstack", "static", ...guests].join(" or ")}, not ${JSON.stringify(name)}`,
+    ];
   if (flags["cloud-config"] === undefined && !hasLbaasFile(flags))
     return ["--cloud-config: missing; name your cloud.conf, or give --config a ch-k8s-lbaas file"];
   return [];

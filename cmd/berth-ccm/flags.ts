@@ -6,7 +6,7 @@ import { version } from "../../pkg/config/flags/version.ts";
 const workers = { min: 1, max: 1000 };
 
 const flags = {
-  "cloud-provider": text("name", "The provider to host", "openstack"),
+  "cloud-provider": text("name", "The provider to host: openstack, or static for a list of addresses", "openstack"),
   "cloud-config": text("file", "The provider's file: cloud.conf for OpenStack"),
   config: text("file", "berth's own YAML file, or a ch-k8s-lbaas file if the name ends in .toml"),
   kubeconfig: text("file", "Without it: $KUBECONFIG, in-cluster credentials, then ~/.kube/config"),

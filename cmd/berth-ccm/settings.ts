@@ -10,7 +10,8 @@ import { readKeyPair } from "../../pkg/manager/key-pair.ts";
 import type { ManagerOptions } from "../../pkg/manager/manager.ts";
 import { selectControllers } from "../../pkg/manager/selection.ts";
 import { openstackProvider } from "../../pkg/providers/openstack/provider.ts";
-import { conflicts, hasLbaasFile, unserved } from "./conflicts.ts";
+import { staticProvider } from "../../pkg/providers/static/provider.ts";
+import { addressSourceProblems, conflicts, providerName, hasLbaasFile } from "./conflicts.ts";
 import type { Flags } from "./flags.ts";
 
 export interface Given {
@@ -42,11 +43,14 @@ export async function readSettings(
   const cloudConfigFile = guestNames.includes(flags["cloud-provider"]) ? undefined : flags["cloud-config"];
   const selected = await noting(() => selectControllers(controllers, flags.controllers, hasLbaasFile(flags)));
   const loaded = await noting(() => loadConfig({ cloudConfigFile, configFile: flags.config }, processEnv));
-  if (loaded) problems.push(...unserved(flags, loaded.config));
+  if (loaded) problems.push(...addressSourceProblems(flags, loaded.config));
   const keyPair = await noting(() => readKeyPair(flags["tls-cert-file"], flags["tls-private-key-file"]));
   const connection = await noting(() => loadConnection(flags, processEnv));
   const provider =
-    loaded && new ProviderRegistry([openstackProvider(loaded.config), ...guests]).find(flags["cloud-provider"]);
+    loaded &&
+    new ProviderRegistry([openstackProvider(loaded.config), staticProvider(loaded.config), ...guests]).find(
+      providerName(flags, loaded.config),
+    );
   if (problems.length > 0 || !selected || !loaded || !provider || !connection) throw new ConfigError(problems);
 
   const options: ManagerOptions = {

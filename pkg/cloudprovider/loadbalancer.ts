@@ -102,6 +102,6 @@ export interface LoadBalancer {
   ensure(service: LoadBalancedService, signal: AbortSignal): Promise<Served | Pending>;
   /** Removes all that was made for the Service, whatever is left of it. */
   release(service: LoadBalancedService, signal: AbortSignal): Promise<{ readonly kind: "done" } | Pending>;
-  /** The annotations that it stores on Services. They are removed after `release`. */
-  readonly annotations: readonly string[];
+  /** The names of the annotations that it has stored on the Service. They are removed after `release`. */
+  traces(service: LoadBalancedService): readonly string[];
 }

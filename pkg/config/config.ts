@@ -84,11 +84,12 @@ export interface GatewayConfig {
   readonly lbaasAgents?: boolean;
   /** Canonical addresses or CIDRs. */
   readonly additionalAddressPairs: readonly string[];
-  /** Set whenever `staticAddresses` is not. */
+  /** IPv4. One of the two subnets is set whenever `staticAddresses` is not. */
   readonly subnetID?: string;
+  readonly ipv6SubnetID?: string;
   readonly floatingIPs: boolean;
   readonly floatingNetworkID?: string;
-  /** When set (never empty), addresses come from this list and not from a cloud. */
+  /** When set (never empty), addresses come from these addresses, CIDRs and ranges, and not from a cloud. */
   readonly staticAddresses?: readonly string[];
   readonly resyncIntervalMs: number;
   readonly releaseTimeoutMs: number;

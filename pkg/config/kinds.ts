@@ -1,4 +1,5 @@
 import { canonicalAddress, canonicalCIDR, familyOf } from "../net/address.ts";
+import { parseHostRange } from "../net/range.ts";
 import { parseDuration } from "./duration.ts";
 import { insteadOf } from "./wording.ts";
 
@@ -84,6 +85,11 @@ export const ipv4Address: Kind<string> = {
 export const addressOrCIDR: Kind<string> = {
   expected: "an IP address or a CIDR",
   read: (value) => canonicalAddress(value.trim()) ?? canonicalCIDR(value.trim()),
+};
+
+export const addressRange: Kind<string> = {
+  expected: "an IP address, a CIDR, or a range such as 192.0.2.10-192.0.2.20",
+  read: (value) => parseHostRange(value) && value.trim(),
 };
 
 export const listenAddress: Kind<string> = {

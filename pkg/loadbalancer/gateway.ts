@@ -1,5 +1,4 @@
 import { RetryLaterError } from "../cloudprovider/errors.ts";
-import type { L3Ports } from "../cloudprovider/l3ports.ts";
 import type {
   LoadBalancedService,
   LoadBalancer,
@@ -7,24 +6,16 @@ import type {
   Pending,
   Served,
 } from "../cloudprovider/loadbalancer.ts";
-import type { GatewayConfig } from "../config/config.ts";
 import { ConfigError } from "../config/error.ts";
 import { describeError } from "../observability/logger.ts";
 import { type Backoff, backoffDelay } from "../runtime/backoff.ts";
 import { pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
-import type { PlanExecutor } from "../runtime/executor.ts";
 import { type Outcome, wait } from "../runtime/outcome.ts";
 import { Gateways } from "./agents/gateways.ts";
-import { Placer } from "./placer.ts";
+import { lbaasTraces } from "./lbaas.ts";
+import { type GatewayOptions, Placer } from "./placer.ts";
 import { PLACEMENT } from "./record.ts";
-
-export interface GatewayOptions {
-  readonly config: GatewayConfig;
-  readonly clusterID: string;
-  readonly l3Ports: L3Ports;
-  readonly executor: PlanExecutor;
-}
 
 const RESTORE_RETRY: Backoff = { initialMs: 500, maxMs: 15_000 };
 /** Every Service is queued again when the barrier lifts, so this only paces the reports of why it has not. */
@@ -35,7 +26,6 @@ const BARRIER_WAIT_MS = 10_000;
  * address, nothing is placed, pushed or deleted.
  */
 export class GatewayLoadBalancer implements LoadBalancer {
-  readonly annotations = [PLACEMENT];
   readonly #options: GatewayOptions;
   readonly #env: Environment;
   #placer: Placer | undefined;
@@ -70,7 +60,11 @@ export class GatewayLoadBalancer implements LoadBalancer {
   }
 
   async release(service: LoadBalancedService): Promise<Outcome> {
-    return this.#placer?.release(service.key) ?? wait(BARRIER_WAIT_MS, this.#barrier);
+    return this.#placer?.release(service) ?? wait(BARRIER_WAIT_MS, this.#barrier);
+  }
+
+  traces(service: LoadBalancedService): readonly string[] {
+    return [PLACEMENT, ...lbaasTraces(service)];
   }
 
   async #restore(placer: Placer, signal: AbortSignal): Promise<void> {

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { PortMapper } from "./mapper.ts";
 
-const want = (key, listeners, scope = "shop", group?) => ({ key, scope, listeners, group });
+const want = (key, listeners, scope = "shop", group?) => ({ key, family: "IPv4", scope, listeners, terms: { group } });
 const always = { established: () => true, suits: () => true };
 
 function mapperWith(holdings) {
@@ -43,6 +43,12 @@ describe("choosing an address", () => {
     const judge = { ...always, suits: () => false };
     expect(mapperWith([web]).choose(web[1], judge)).toBe("a");
     expect(mapperWith([web]).choose(want("tls", ["TCP/443"]), judge)).toBeUndefined();
+  });
+
+  it("leaves an address that does not suit only when its own terms have changed", () => {
+    const internal = { ...web[1], terms: { internal: true } };
+    expect(mapperWith([web]).choose(internal, { ...always, suits: () => false })).toBeUndefined();
+    expect(mapperWith([web]).choose(internal, always)).toBe("a");
   });
 
   it("gives up its own address to join a named group", () => {

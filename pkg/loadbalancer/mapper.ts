@@ -1,3 +1,6 @@
+import type { IPFamily } from "../cloudprovider/l3ports.ts";
+import type { Terms } from "./terms.ts";
+
 /** A protocol and a port number, such as `TCP/80`. On one address, each belongs to at most one Service. */
 export type Listener = string;
 
@@ -7,11 +10,11 @@ export const listenerOf = ({ protocol, port }: { readonly protocol: string; read
 /** What a Service needs of an address. */
 export interface Want {
   readonly key: string;
+  readonly family: IPFamily;
   /** Only Services of one scope are put together. */
   readonly scope: string;
   readonly listeners: readonly Listener[];
-  /** The address group that it asks for. It gives up an address of its own to be with the others of that group. */
-  readonly group?: string | undefined;
+  readonly terms: Terms;
 }
 
 /** What the mapper has to be told about addresses. */
@@ -21,6 +24,9 @@ export interface Judge {
   /** It is of the kind that the Service would be given today. */
   readonly suits: (handle: string) => boolean;
 }
+
+const askAlike = (a: Terms, b: Terms): boolean =>
+  a.internal === b.internal && a.network === b.network && a.requested === b.requested;
 
 interface Tenancy {
   readonly holders: Map<string, Want>;
@@ -59,9 +65,14 @@ export class PortMapper {
    */
   choose(want: Want, { established, suits }: Judge): string | undefined {
     const held = this.addressesOf(want.key).filter((handle) => this.#isFree(handle, want));
-    const unchanged = held.filter((handle) => this.share(want.key, handle)?.scope === want.scope);
+    const unchanged = held.filter((handle) => {
+      const share = this.share(want.key, handle);
+      return share?.scope === want.scope && (askAlike(share.terms, want.terms) || suits(handle));
+    });
     const rescoped = held.filter((handle) => this.admits(handle, want) && suits(handle));
-    const kept = unchanged.find(established) ?? (want.group === undefined ? rescoped.find(established) : undefined);
+    // A Service gives up an address of its own to be with the others of a group that it names.
+    const kept =
+      unchanged.find(established) ?? (want.terms.group === undefined ? rescoped.find(established) : undefined);
     if (kept !== undefined) return kept;
     const shared = [...this.#tenancies.keys()].filter(
       (handle) => this.admits(handle, want) && suits(handle) && !held.includes(handle),

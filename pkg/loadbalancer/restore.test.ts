@@ -6,8 +6,8 @@ import { PLACEMENT, writeRecord } from "./record.ts";
 import { restore } from "./restore.ts";
 
 const PUBLIC = "198.18.0.1";
-const port = { id: "p1", address: "10.0.0.1", owned: true };
-const floatingIP = { id: "f1", address: PUBLIC, portID: "p1", owned: true };
+const port = { id: "p1", address: "10.0.0.1", ownership: "owned" };
+const floatingIP = { id: "f1", address: PUBLIC, portID: "p1", ownership: "owned" };
 const loose = { ...floatingIP, portID: undefined };
 
 function served(key, ports, { had = ports, ip = PUBLIC, recordOf = key, cluster = "c1" } = {}) {
@@ -15,7 +15,7 @@ function served(key, ports, { had = ports, ip = PUBLIC, recordOf = key, cluster 
     service: recordOf,
     cluster,
     realm: "r",
-    ports: [{ id: "p1", floating: true, listeners: had.map((number) => `TCP/${number}`) }],
+    ports: [{ id: "p1", family: "IPv4", floating: true, terms: {}, listeners: had.map((number) => `TCP/${number}`) }],
   });
   return serviceView(key, ports, { annotations: { [PLACEMENT]: record }, ingress: ip ? [{ ip }] : [] });
 }
@@ -25,7 +25,7 @@ function restored(services, ports = [port], floatingIPs = [floatingIP]) {
   const addresses = restore(
     services,
     new Listing(0, ports, floatingIPs),
-    { clusterID: "c1", sharing: "namespace", floating: true },
+    { clusterID: "c1", sharing: "namespace", floatingIPs: true },
     mapper,
   );
   const listeners = (key) => mapper.addressesOf(key).flatMap((handle) => mapper.share(key, handle).listeners);
@@ -64,14 +64,18 @@ it.each([
 
 it("keeps the floating IP of a vanished port for all who shared it", () => {
   const { addresses, mapper } = restored([served("a/web", [80]), served("a/tls", [443])], [], [loose]);
-  expect(addresses).toEqual([{ handle: expect.any(String), floating: true, floatingIP: loose, published: PUBLIC }]);
+  expect(addresses).toEqual([
+    { handle: expect.any(String), kind: { family: "IPv4", floating: true }, floatingIP: loose, published: PUBLIC },
+  ]);
   expect(mapper.holdersOf(addresses[0].handle)).toEqual(["a/web", "a/tls"]);
   expect(new Listing(0, [], [loose]).strays(addresses)).toEqual([]);
 });
 
 it("pairs a detached floating IP with its recorded port again", () => {
   const { addresses } = restored([served("a/web", [80])], [port], [loose]);
-  expect(addresses).toEqual([{ handle: "p1", floating: true, port, floatingIP: loose, published: PUBLIC }]);
+  expect(addresses).toEqual([
+    { handle: "p1", kind: { family: "IPv4", floating: true }, port, floatingIP: loose, published: PUBLIC },
+  ]);
 });
 
 it("keeps the floating IP of a port that went between the two lists", () => {
@@ -80,12 +84,12 @@ it("keeps the floating IP of a port that went between the two lists", () => {
 
 it("never gives a floating IP to an address that was published without one", () => {
   expect(restored([served("a/web", [80], { ip: port.address })], [port], []).addresses).toMatchObject([
-    { floating: false },
+    { kind: { floating: false } },
   ]);
 });
 
 it("uses a port that lost its mark only for a Service whose status shows its address", () => {
-  const unmarked = [{ ...port, owned: false }];
+  const unmarked = [{ ...port, ownership: "borrowed" }];
   expect(restored([served("a/web", [80])], unmarked).mapper.services()).toEqual(["a/web"]);
   expect(restored([served("a/web", [80], { ip: "" })], unmarked).mapper.services()).toEqual([]);
   expect(restored([served("a/web", [80], { ip: "203.0.113.9" })], unmarked, []).mapper.services()).toEqual([]);

@@ -11,6 +11,12 @@ export function loadBalancerBackEnds(parts: Omit<Shared, "loadBalancers">): Read
     log.warn("Skipping the back end", { reason: "the cloud provider has no addresses to give" });
     return new Map();
   }
-  const options = { config: config.gateway, clusterID: cluster.id, l3Ports: cloud.l3Ports, executor };
+  const options = {
+    config: config.gateway,
+    clusterID: cluster.id,
+    forLbaas: config.origin === "lbaas",
+    l3Ports: cloud.l3Ports,
+    executor,
+  };
   return new Map([["gateway", new GatewayLoadBalancer(options, { log, clock, metrics })]]);
 }

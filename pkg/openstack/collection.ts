@@ -73,6 +73,12 @@ export class Collection<T extends Item, Body extends object = never> {
     }
   }
 
+  /** Neutron takes no revision here, and no tag with a slash one at a time, so read the tags just before. */
+  async replaceTags(id: string, tags: readonly string[], signal: AbortSignal): Promise<void> {
+    const path = `${this.#reader.pathOf(id)}/tags`;
+    await this.#api.call({ method: "PUT", path, body: { tags }, label: `${this.#kind.label}_tag_update` }, signal);
+  }
+
   #target(id: string, { revision }: Precondition) {
     // A bare number would be ignored, and the write would go through.
     const headers = revision === undefined ? {} : { "if-match": `revision_number=${revision}` };

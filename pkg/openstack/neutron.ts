@@ -3,7 +3,13 @@ import type { Api } from "./api.ts";
 import { Collection } from "./collection.ts";
 import { listOf, text } from "./fields.ts";
 
-const common = { id: z.string(), description: text, project_id: text, revision_number: z.number().optional() };
+const common = {
+  id: z.string(),
+  description: text,
+  project_id: text,
+  tags: listOf(z.string()),
+  revision_number: z.number().optional(),
+};
 
 const port = z.object({
   ...common,
@@ -15,6 +21,9 @@ const port = z.object({
   created_at: text,
   /** Sorted as text, so the first is not the primary. */
   fixed_ips: listOf(z.object({ subnet_id: z.string(), ip_address: z.string() }).readonly()),
+  /** Absent where Neutron lacks the extension. */
+  port_security_enabled: z.boolean().nullish(),
+  allowed_address_pairs: listOf(z.object({ ip_address: z.string(), mac_address: z.string().optional() }).readonly()),
   trunk_details: z.object({ sub_ports: listOf(z.object({ port_id: z.string() })) }).nullish(),
 });
 
@@ -50,11 +59,14 @@ export interface PortBody {
   readonly device_owner?: string;
   readonly fixed_ips?: readonly { readonly subnet_id?: string; readonly ip_address?: string }[];
   readonly port_security_enabled?: boolean;
+  readonly allowed_address_pairs?: Port["allowed_address_pairs"];
   readonly security_groups?: readonly string[];
 }
 
 export interface FloatingIPBody {
   readonly floating_network_id: string;
+  /** By default only administrators may choose it. */
+  readonly floating_ip_address?: string;
   readonly subnet_id?: string;
   readonly description?: string;
   /** An update takes the address from whichever port has it, so pass the revision. Null disassociates. */

@@ -63,15 +63,11 @@ it.each([
   ]);
 });
 
-it("refuses settings that it cannot serve before it reaches for the API server", async () => {
-  const text = `port-manager = "static"
-backend-layer = "Pod"
-static.ipv4-addresses = ["192.0.2.9"]
-agents.shared-secret = "MDEyMzQ1Njc4OWFi"`;
-  const { code, stderr } = await finished(`--config=${tempFile("lbaas.toml", text)}`);
+it("refuses the static provider without addresses before it reaches for the API server", async () => {
+  const { code, stderr } = await finished("--cloud-provider=static");
   expect(code).toBe(2);
   expect(problemsIn(stderr)).toEqual([
-    expect.stringContaining("lbaas.toml: port-manager: static is not supported; use openstack"),
+    expect.stringContaining("static has no addresses"),
     expect.stringContaining("no Kubernetes credentials"),
   ]);
 });

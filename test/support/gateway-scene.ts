@@ -50,6 +50,15 @@ export async function gatewayScene(cluster: Cluster) {
         config: gatewayConfig(cloud, [agent], settings),
         args: ["--controllers=service", `--cluster-id=${clusterID}`, ...args],
       }),
+    /** Waits until the Service's condition gives this reason, and gives its message. */
+    async told(key: string, reason: string): Promise<string> {
+      await expect.poll(() => condition(key)).toMatchObject({ reason });
+      return (await condition(key)).message;
+    },
+    async remove(...keys: string[]) {
+      await Promise.all(keys.map(kube.deleteService));
+      for (const key of keys) await expect.poll(() => kube.getService(key)).toBeUndefined();
+    },
     /** How many ports and floating IPs the project has, besides servers' and routers'. */
     held: async () => ({ ports: (await cloud.ports()).length, floatingIPs: (await cloud.floatingIPs()).length }),
     forwarded: () => Object.keys(agent.table()?.services ?? {}).sort(),

@@ -4,7 +4,7 @@ import type { Document } from "../document/document.ts";
 import { agentURL, backendLayer, distinctAgents } from "../document/fields.ts";
 import { check, field, list, section } from "../document/schema.ts";
 import type { Findings } from "../findings.ts";
-import { boolean, choice, duration, integer, text } from "../kinds.ts";
+import { addressOrCIDR, addressRange, boolean, choice, duration, integer, text } from "../kinds.ts";
 import { readCertificates } from "../pem.ts";
 import { checkSecretFile } from "./secret-file.ts";
 
@@ -20,6 +20,11 @@ const gateway = section({
   secretFile: field({ ...text, expected: "the path of the file with the agents' key" }),
   caFile: field(text).optional(),
   subnetID: field(text).optional(),
+  ipv6SubnetID: field(text).optional(),
+  staticAddresses: list(field(addressRange), '["192.0.2.10-192.0.2.20"]')
+    .min(1, "is empty; list an address")
+    .optional(),
+  additionalAddressPairs: list(field(addressOrCIDR), '["0.0.0.0/0"]').default([]),
   floatingIPs: field(boolean).optional(),
   floatingNetworkID: field(text).optional(),
   sharing: field(choice("namespace", "cluster", "none")).default("namespace"),
@@ -83,7 +88,6 @@ export async function readManagerYAML(
       ...placement,
       floatingIPs: floatingIPs ?? (placement?.floatingNetworkID !== undefined && !internal),
       secret: { kind: "file", path: secretFile },
-      additionalAddressPairs: [],
       tokenLifetimeMs: tokenLifetime,
       resyncIntervalMs: resyncInterval,
       releaseTimeoutMs: releaseTimeout,
@@ -99,12 +103,19 @@ async function checkGateway(document: Document, cloud: Cloud | undefined, findin
   const caFile = written("caFile");
   if (caFile !== undefined) await readCertificates({ place: place("caFile"), path: caFile }, findings);
 
+  if (document.at(["gateway", "staticAddresses"]) !== undefined) {
+    for (const key of ["subnetID", "ipv6SubnetID", "floatingNetworkID"].filter(written))
+      findings.problem(place(key), "has no meaning beside staticAddresses; remove one of the two");
+    if (boolean.read(written("floatingIPs") ?? ""))
+      findings.problem(place("floatingIPs"), "static addresses have none; remove it");
+    return undefined;
+  }
   const inherited = cloud?.conf?.loadBalancer;
   const subnetID = written("subnetID") ?? inherited?.["subnet-id"];
   const floatingNetworkID = written("floatingNetworkID") ?? inherited?.["floating-network-id"];
   // A cloud.conf that could not be read may well hold both.
   if (cloud === undefined || inherited !== undefined) {
-    if (subnetID === undefined)
+    if (subnetID === undefined && written("ipv6SubnetID") === undefined)
       findings.problem(place("subnetID"), "is missing; set it, or subnet-id in cloud.conf's [LoadBalancer]");
     if (floatingNetworkID === undefined && boolean.read(written("floatingIPs") ?? ""))
       findings.problem(

@@ -20,14 +20,12 @@ const BACKSTOP_MS = 30_000;
 
 /** Keeps a back end from starting until the caches that it needs have synced: it would take them for empty. */
 export class Gate implements LoadBalancer {
-  readonly annotations: readonly string[];
   readonly #backend: LoadBalancer;
   readonly #need: Need;
   readonly #directory: EndpointDirectory;
   #obstacle: Obstacle | undefined = { kind: "loading" };
 
   constructor(backend: LoadBalancer, need: Need, directory: EndpointDirectory) {
-    this.annotations = backend.annotations;
     this.#backend = backend;
     this.#need = need;
     this.#directory = directory;
@@ -59,6 +57,10 @@ export class Gate implements LoadBalancer {
 
   async release(service: LoadBalancedService, signal: AbortSignal): ReturnType<LoadBalancer["release"]> {
     return this.#open().release(service, signal);
+  }
+
+  traces(service: LoadBalancedService): readonly string[] {
+    return this.#backend.traces(service);
   }
 
   #look(host: LoadBalancerHost): Obstacle | undefined {

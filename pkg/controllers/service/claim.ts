@@ -8,6 +8,9 @@ export const BACKEND = "berth-ccm.dev/backend";
 /** Set by berth, before it creates anything. */
 export const SERVED_BY = "berth-ccm.dev/served-by";
 
+/** With `false`, users keep ch-k8s-lbaas away from a Service that something else serves. */
+const LBAAS_MANAGED = "cah-loadbalancer.k8s.cloudandheat.com/managed";
+
 const BACKENDS_BY_CLASS = new Map([
   ["berth-ccm.dev/gateway", "gateway"],
   ["berth-ccm.dev/octavia", "octavia"],
@@ -35,15 +38,17 @@ export type Claim =
   | { readonly kind: "abandoned" }
   | ({ readonly kind: "refuse" } & Notice);
 
-export const isLeaving = ({ metadata, spec }: Service): boolean =>
-  metadata.deletionTimestamp !== undefined || spec.type !== "LoadBalancer" || hasForeignClass(spec);
+export const isLeaving = (service: Service): boolean =>
+  service.metadata.deletionTimestamp !== undefined || service.spec.type !== "LoadBalancer" || isForOthers(service);
 
 export const isRecorded = (service: Service): boolean => service.metadata.annotations?.[SERVED_BY] !== undefined;
 
 export const hasFinalizer = (service: Service): boolean => service.metadata.finalizers?.includes(FINALIZER) ?? false;
 
-const hasForeignClass = ({ loadBalancerClass }: Service["spec"]): boolean =>
-  loadBalancerClass !== undefined && !BACKENDS_BY_CLASS.has(loadBalancerClass);
+function isForOthers({ metadata: { annotations = {} }, spec: { loadBalancerClass } }: Service): boolean {
+  if (loadBalancerClass !== undefined) return !BACKENDS_BY_CLASS.has(loadBalancerClass);
+  return annotations[LBAAS_MANAGED] === "false" && !annotations[BACKEND];
+}
 
 const refuse = (reason: string, message: string): Claim => ({ kind: "refuse", reason, message });
 
@@ -73,7 +78,7 @@ export function claimOf(service: Service, setting: Setting): Claim {
 }
 
 function unrecordedClaim(service: Service, setting: Setting): Claim {
-  if (hasForeignClass(service.spec)) return { kind: "none" };
+  if (isForOthers(service)) return { kind: "none" };
   if (isLeaving(service)) return { kind: hasFinalizer(service) ? "abandoned" : "none" };
   const problem = problemOfChoice(service, setting);
   if (problem) return problem;

@@ -120,7 +120,9 @@ export class ServiceReconciler {
 
     const goesAtOnce = deletionTimestamp !== undefined && finalizers?.length === 1 && hasFinalizer(service);
     if (!goesAtOnce) await this.#writer.clearStatus(service, signal);
-    const annotations = Object.fromEntries([SERVED_BY, ...backend.annotations].map((annotation) => [annotation, null]));
+    const annotations = Object.fromEntries(
+      [SERVED_BY, ...backend.traces(serviceView(service))].map((annotation) => [annotation, null]),
+    );
     await this.#writer.setMetadata(service, { annotations, finalizer: false }, signal);
     if (deletionTimestamp === undefined) this.#released.delete(uid);
     log.info("Released", { service: keyOf(service), backend: name });

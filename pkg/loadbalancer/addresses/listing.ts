@@ -1,15 +1,10 @@
 import type { FloatingIP, L3Port, L3Ports } from "../../cloudprovider/l3ports.ts";
+import { familyOf } from "../../net/address.ts";
+import type { Address } from "./address.ts";
 
-/** One address that Services can be put on, and what the cloud is known to hold for it. */
-export interface Address {
-  /** Names it in the PortMapper, and is the token of a port made for it. */
-  readonly handle: string;
-  /** Whether it is to have a floating IP. That is settled when it is made, so that no later setting exposes it. */
-  floating: boolean;
-  port?: L3Port | undefined;
-  floatingIP?: FloatingIP | undefined;
-  /** What clients know it as. A repair keeps that if it can. Undefined until it has been whole once. */
-  published?: string | undefined;
+interface LooseOptions {
+  readonly formerPortID?: string | undefined;
+  readonly requested?: string | undefined;
 }
 
 /** One complete look at the cloud. */
@@ -17,8 +12,7 @@ export class Listing {
   /** Monotonic time. It may lack whatever changed after this. */
   readonly began: number;
   readonly ports: readonly L3Port[];
-  /** By address. */
-  readonly #owned: ReadonlyMap<string, FloatingIP>;
+  readonly #byAddress: ReadonlyMap<string, FloatingIP>;
   readonly #portsByID: ReadonlyMap<string, L3Port>;
   readonly #portsByToken: ReadonlyMap<string | undefined, L3Port>;
   readonly #attached: ReadonlyMap<string | undefined, FloatingIP>;
@@ -29,7 +23,7 @@ export class Listing {
     this.#portsByID = new Map(ports.map((port) => [port.id, port]));
     this.#portsByToken = new Map(ports.map((port) => [port.token, port]));
     this.#attached = new Map(floatingIPs.map((floatingIP) => [floatingIP.portID, floatingIP]));
-    this.#owned = new Map(floatingIPs.filter(({ owned }) => owned).map((one) => [one.address, one]));
+    this.#byAddress = new Map(floatingIPs.map((one) => [one.address, one]));
   }
 
   static async take(cloud: L3Ports, known: readonly string[], began: number, signal: AbortSignal): Promise<Listing> {
@@ -49,37 +43,50 @@ export class Listing {
   }
 
   /**
-   * The owned floating IP of that address if it points nowhere, or at a port that went between the two list calls. One
-   * that someone moved to another port is theirs now, and is not taken back.
+   * The floating IP of that address if it points nowhere, or at a port that went between the two list calls. One that
+   * someone moved to another port is theirs now, and is not taken back. Nor is a user's own, unless it was asked for.
    */
-  loose(address: string | undefined, formerPortID?: string): FloatingIP | undefined {
-    const floatingIP = this.#owned.get(address ?? "");
-    const portID = floatingIP?.portID;
+  loose(address: string | undefined, { formerPortID, requested }: LooseOptions): FloatingIP | undefined {
+    const floatingIP = this.#byAddress.get(address ?? "");
+    if (!floatingIP || floatingIP.ownership === "foreign") return undefined;
+    if (floatingIP.ownership === "borrowed" && requested !== address) return undefined;
+    const { portID } = floatingIP;
     return portID === undefined || (portID === formerPortID && !this.port(portID)) ? floatingIP : undefined;
   }
 
   /** What there is of the address. */
   resourcesOf(address: Address): Pick<Address, "port" | "floatingIP"> {
-    const port = this.port(address.port?.id ?? address.handle) ?? this.#portsByToken.get(address.handle);
-    const known = address.published ?? address.floatingIP?.address;
-    return {
-      port,
-      floatingIP:
-        (port && this.floatingIPOn(port)) ?? this.loose(known, address.port?.id ?? address.floatingIP?.portID),
-    };
+    const { requested, floating } = address.kind;
+    const found = this.port(address.port?.id ?? address.handle) ?? this.#portsByToken.get(address.handle);
+    const port = found?.ownership === "foreign" ? undefined : found;
+    const known = requested ?? address.published ?? address.floatingIP?.address;
+    const formerPortID = address.port?.id ?? address.floatingIP?.portID;
+    const attached = port && this.floatingIPOn(port);
+    return { port, floatingIP: attached ?? (floating ? this.loose(known, { formerPortID, requested }) : undefined) };
   }
 
   /** Owned resources that belong to none of the addresses, each as an address of its own. */
   strays(addresses: readonly Address[]): Address[] {
     const portIDs = new Set(addresses.map((address) => address.port?.id ?? this.resourcesOf(address).port?.id));
-    const spokenFor = new Set(addresses.flatMap(({ published, floatingIP }) => [published, floatingIP?.address]));
+    const spokenFor = new Set(
+      addresses.flatMap(({ published, floatingIP, kind }) => [published, floatingIP?.address, kind.requested]),
+    );
+    const ports = this.ports.filter(({ id, ownership }) => ownership === "owned" && !portIDs.has(id));
+    const floatingIPs = [...this.#byAddress.values()].filter(
+      ({ ownership, portID, address }) => ownership === "owned" && portID === undefined && !spokenFor.has(address),
+    );
     return [
-      ...this.ports
-        .filter((port) => port.owned && !portIDs.has(port.id))
-        .map((port) => ({ handle: port.id, floating: false, port, floatingIP: this.floatingIPOn(port) })),
-      ...[...this.#owned.values()]
-        .filter((floatingIP) => floatingIP.portID === undefined && !spokenFor.has(floatingIP.address))
-        .map((floatingIP) => ({ handle: floatingIP.id, floating: false, floatingIP })),
+      ...ports.map((port) => this.addressOf(port)),
+      ...floatingIPs.map(
+        (floatingIP): Address => ({ handle: floatingIP.id, kind: { family: "IPv4", floating: true }, floatingIP }),
+      ),
     ];
+  }
+
+  /** The port, and whatever floating IP it has, as an address. */
+  addressOf(port: L3Port): Address {
+    const floatingIP = this.floatingIPOn(port);
+    const kind = { family: familyOf(port.address), floating: floatingIP !== undefined, network: floatingIP?.networkID };
+    return { handle: port.id, kind, port, floatingIP, published: floatingIP?.address };
   }
 }

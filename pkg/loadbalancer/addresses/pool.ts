@@ -1,29 +1,36 @@
 import { randomUUID } from "node:crypto";
-import { RetryLaterError } from "../../cloudprovider/errors.ts";
+import { RefusedError, RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { L3Port } from "../../cloudprovider/l3ports.ts";
 import type { Environment } from "../../runtime/environment.ts";
-import type { PlanExecutor } from "../../runtime/executor.ts";
 import { ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import { Snapshot } from "../../runtime/snapshot.ts";
-import { type Address, Listing } from "./listing.ts";
-import { provisionPlan, publicAddress, removalPlan, type Supplier } from "./plans.ts";
+import { type Address, type Kind, publicAddress } from "./address.ts";
+import { Listing } from "./listing.ts";
+import { AddressPairs, type PairsOptions } from "./pairs.ts";
+import { planFor } from "./plans.ts";
 
-export interface PoolOptions extends Omit<Supplier, "log"> {
-  readonly executor: PlanExecutor;
-  /** An address that is `kept` is neither repaired nor deleted. */
-  readonly demand: (handle: string) => "needed" | "kept" | "unused";
+/** An address that is `idle` is neither repaired nor deleted. */
+export type Demand = "needed" | "idle" | "unused";
+
+export interface PoolOptions extends PairsOptions {
+  readonly demand: (handle: string) => Demand;
   /** Called when `state` would give another answer. */
   readonly onChange: (handle: string) => void;
 }
 
 export interface AddressState {
+  readonly handle: string;
+  readonly kind: Kind;
   readonly port?: L3Port | undefined;
   /** What clients connect to. Undefined while the address is not whole. */
   readonly public?: string | undefined;
-  readonly floating: boolean;
-  /** It has been whole at some time. */
-  readonly established: boolean;
+  /** What they connect to, or last did. Undefined if it has never been whole. */
+  readonly known?: string | undefined;
+  /** It is only for Services that ask for it: it is a user's own, or may turn out not to be had. */
+  readonly reserved: boolean;
+  /** What keeps it off the gateways' ports. Undefined until that has been tried. */
+  readonly pairProblems?: readonly string[] | undefined;
   /** Why the last attempt to make or remove it failed. */
   readonly failure?: Error | undefined;
 }
@@ -32,8 +39,10 @@ interface Entry {
   readonly address: Address;
   /** When berth last learned something of it. An older listing is no news. */
   knownAt: number;
-  /** The last write failed, and may have landed all the same. */
+  /** The cloud may hold something for it that berth has not seen, such as a write whose reply was lost. */
   unsure: boolean;
+  /** The port address that the gateways' ports were last told to admit, or to drop. */
+  paired?: { readonly address: string; readonly allowed: boolean };
   failure?: Error | undefined;
 }
 
@@ -48,11 +57,13 @@ export class AddressPool {
   readonly #env: Environment;
   readonly #entries = new Map<string, Entry>();
   readonly #listings: Snapshot<Listing>;
+  readonly #pairs: AddressPairs;
   readonly #loop: ReconcileLoop;
 
   constructor(options: PoolOptions, env: Environment) {
     this.#options = options;
     this.#env = env;
+    this.#pairs = new AddressPairs(options, env);
     this.#listings = new Snapshot(env.clock, (signal) => {
       const known = [...this.#entries.values()].flatMap(({ address }) => address.port?.id ?? []);
       return Listing.take(options.cloud, known, env.clock.monotonic(), signal);
@@ -62,8 +73,8 @@ export class AddressPool {
   }
 
   /** Deletes whatever is owned and unused, so call it only once every mapping is restored. */
-  run(signal: AbortSignal): Promise<void> {
-    return this.#loop.run(signal);
+  async run(signal: AbortSignal): Promise<void> {
+    await Promise.all([this.#loop.run(signal), this.#pairs.run(signal)]);
   }
 
   list(signal: AbortSignal): Promise<Listing> {
@@ -72,17 +83,22 @@ export class AddressPool {
 
   /** Takes in addresses found in the listing, and has the rest of it collected and every difference repaired. */
   absorb(listing: Listing, found: readonly Address[] = []): void {
-    for (const address of found) this.#add(address, listing.began);
-    const known = [...this.#entries.values()].map(({ address }) => address);
-    for (const stray of listing.strays(known)) if (!this.#entries.has(stray.handle)) this.#add(stray, listing.began);
-    for (const handle of this.#entries.keys()) this.#loop.add(handle);
+    const add = (address: Address): void => {
+      if (!this.#entries.has(address.handle))
+        this.#entries.set(address.handle, { address, knownAt: listing.began, unsure: false });
+    };
+    for (const address of found) add(address);
+    for (const stray of listing.strays([...this.#entries.values()].map(({ address }) => address))) add(stray);
+    for (const handle of this.#entries.keys()) this.review(handle);
+    this.#pairs.check();
   }
 
   /** Begins a new address, which the caller must put to use at once. */
-  open(floating: boolean): string {
+  open(kind: Kind, preferred?: string): string {
     const handle = randomUUID();
-    this.#add({ handle, floating }, this.#env.clock.monotonic());
-    this.#loop.add(handle);
+    const unsure = kind.floating && kind.requested !== undefined;
+    this.#entries.set(handle, { address: { handle, kind, preferred }, knownAt: this.#env.clock.monotonic(), unsure });
+    this.review(handle);
     return handle;
   }
 
@@ -91,26 +107,50 @@ export class AddressPool {
     this.#loop.add(handle);
   }
 
+  /** Says whether the address's floating IP is to outlive it. */
+  setKeep(handle: string, keep: boolean): void {
+    const address = this.#entries.get(handle)?.address;
+    if (!address || address.keep === keep) return;
+    address.keep = keep;
+    this.review(handle);
+  }
+
   /** Undefined once the address is gone. */
   state(handle: string): AddressState | undefined {
     const entry = this.#entries.get(handle);
-    if (!entry) return undefined;
-    const { address, failure } = entry;
-    const established = address.published !== undefined;
-    return { port: address.port, public: publicAddress(address), floating: address.floating, established, failure };
+    return entry && this.#stateOf(entry);
   }
 
-  #add(address: Address, knownAt: number): void {
-    this.#entries.set(address.handle, { address, knownAt, unsure: false });
+  states(): AddressState[] {
+    return [...this.#entries.values()].map((entry) => this.#stateOf(entry));
+  }
+
+  #stateOf({ address, failure }: Entry): AddressState {
+    const { handle, kind, port, floatingIP, published } = address;
+    const whole = publicAddress(address);
+    const known = whole ?? published;
+    const isUsers = floatingIP !== undefined && floatingIP.ownership !== "owned";
+    return {
+      handle,
+      kind: { ...kind, network: floatingIP?.networkID ?? kind.network },
+      port,
+      public: whole,
+      known,
+      reserved: kind.requested !== undefined && (known === undefined || isUsers),
+      pairProblems: port && this.#pairs.problems(port.address),
+      failure,
+    };
   }
 
   async #reconcile(handle: string, signal: AbortSignal): Promise<Outcome> {
     const entry = this.#entries.get(handle);
     if (!entry) return done;
-    const before = this.state(handle);
+    const before = this.#stateOf(entry);
     try {
       await this.#observe(entry, signal);
-      await this.#converge(entry, signal);
+      const demand = this.#options.demand(handle);
+      if (demand === "needed") await this.#provision(entry, signal);
+      if (demand === "unused") await this.#remove(entry, signal);
       entry.failure = undefined;
       return done;
     } catch (error) {
@@ -119,8 +159,8 @@ export class AddressPool {
       throw error;
     } finally {
       const after = this.state(handle);
-      const same = after && after.port?.id === before?.port?.id && after.public === before?.public;
-      if (!same || after.failure !== before?.failure) this.#options.onChange(handle);
+      const same = after && after.port?.id === before.port?.id && after.public === before.public;
+      if (!same || after.failure !== before.failure) this.#options.onChange(handle);
     }
   }
 
@@ -133,23 +173,45 @@ export class AddressPool {
     entry.unsure = false;
   }
 
-  async #converge(entry: Entry, signal: AbortSignal): Promise<void> {
-    const { address } = entry;
-    const { executor } = this.#options;
-    const demand = this.#options.demand(address.handle);
-    if (demand === "kept") return;
-    const wanted = demand === "needed";
-    const plan = (wanted ? provisionPlan : removalPlan)(address, { ...this.#options, log: this.#env.log });
-    if (plan.steps.length > 0) {
-      entry.unsure = true;
-      try {
-        await executor.execute(plan, signal);
-        entry.unsure = false;
-      } finally {
-        entry.knownAt = this.#env.clock.monotonic();
-      }
+  async #provision(entry: Entry, signal: AbortSignal): Promise<void> {
+    try {
+      await this.#execute("provision", entry, signal);
+    } finally {
+      entry.address.published = publicAddress(entry.address) ?? entry.address.published;
+      this.#pair(entry, true);
     }
-    if (wanted) address.published = publicAddress(address) ?? address.published;
-    else this.#entries.delete(address.handle);
+  }
+
+  async #remove(entry: Entry, signal: AbortSignal): Promise<void> {
+    // Once the port is gone, nothing would tell a new leader whose pair that was.
+    this.#pair(entry, false);
+    if (entry.paired && this.#pairs.isWithdrawing(entry.paired.address)) return;
+    await this.#execute("remove", entry, signal);
+    this.#entries.delete(entry.address.handle);
+    // What this has freed may be what another lacks.
+    const refused = [...this.#entries.values()].find(({ failure }) => failure instanceof RefusedError);
+    if (refused) this.review(refused.address.handle);
+  }
+
+  #pair(entry: Entry, allowed: boolean): void {
+    const { handle, port } = entry.address;
+    const { paired } = entry;
+    const address = port?.address ?? paired?.address;
+    if (address === undefined || (paired?.address === address && paired.allowed === allowed)) return;
+    if (paired && paired.address !== address) this.#pairs.set(paired.address, false, () => {});
+    entry.paired = { address, allowed };
+    this.#pairs.set(address, allowed, () => (allowed ? this.#options.onChange(handle) : this.review(handle)));
+  }
+
+  async #execute(goal: "provision" | "remove", entry: Entry, signal: AbortSignal): Promise<void> {
+    const plan = planFor(goal, entry.address, { cloud: this.#options.cloud, log: this.#env.log });
+    if (!plan) return;
+    entry.unsure = true;
+    try {
+      await this.#options.executor.execute(plan, signal);
+      entry.unsure = false;
+    } finally {
+      entry.knownAt = this.#env.clock.monotonic();
+    }
   }
 }

@@ -1,24 +1,19 @@
 import { RefusedError } from "../../cloudprovider/errors.ts";
-import type { FloatingIP, FloatingIPs, L3Port } from "../../cloudprovider/l3ports.ts";
+import type { FloatingIP, FloatingIPRequest, FloatingIPs, L3Port } from "../../cloudprovider/l3ports.ts";
+import { ApiError } from "../../openstack/errors.ts";
 import type { FloatingIP as NeutronFloatingIP } from "../../openstack/neutron.ts";
 import type { OpenStack } from "../../openstack/openstack.ts";
 import { translating } from "./errors.ts";
-
-interface Settings {
-  readonly mark: string;
-  /** Holds the mark. */
-  readonly description: string;
-  readonly floatingNetworkID: string | undefined;
-}
+import type { GatewayMarks } from "./l3marks.ts";
 
 /** The floating IPs in front of the gateways' ports. */
 export class NeutronFloatingIPs implements FloatingIPs {
   readonly #cloud: OpenStack;
-  readonly #settings: Settings;
+  readonly #marks: GatewayMarks;
 
-  constructor(cloud: OpenStack, settings: Settings) {
+  constructor(cloud: OpenStack, marks: GatewayMarks) {
     this.#cloud = cloud;
-    this.#settings = settings;
+    this.#marks = marks;
   }
 
   async list(signal: AbortSignal): Promise<readonly FloatingIP[]> {
@@ -26,36 +21,54 @@ export class NeutronFloatingIPs implements FloatingIPs {
     return (await translating(this.#cloud.neutron.floatingIPs.list(filter, signal))).map((one) => this.#view(one));
   }
 
-  async create(port: L3Port, signal: AbortSignal): Promise<FloatingIP> {
-    const { description, floatingNetworkID } = this.#settings;
-    if (floatingNetworkID === undefined) {
+  async create({ networkID, port, required }: FloatingIPRequest, signal: AbortSignal): Promise<FloatingIP> {
+    if (networkID === undefined) {
       throw new RefusedError("NoFloatingNetwork", "no floating network is known; set gateway.floatingNetworkID");
     }
     const body = {
-      floating_network_id: floatingNetworkID,
-      description,
-      port_id: port.id,
-      fixed_ip_address: port.address,
+      floating_network_id: networkID,
+      floating_ip_address: required,
+      description: this.#marks.description,
+      port_id: port?.id,
+      fixed_ip_address: port?.address,
     };
-    return this.#view(await translating(this.#cloud.neutron.floatingIPs.create(body, signal)));
+    try {
+      return this.#view(await translating(this.#cloud.neutron.floatingIPs.create(body, signal)));
+    } catch (cause) {
+      if (!(cause instanceof ApiError && [400, 403, 404, 409].includes(cause.status))) throw cause;
+      if (required !== undefined) {
+        const message = `${required} is no free floating IP of this project; allocate it, or detach it from what has it`;
+        throw new RefusedError("AddressUnavailable", message, { cause });
+      }
+      if (cause.status !== 400 && cause.kind !== "NetworkNotFound") throw cause;
+      const message = `${JSON.stringify(networkID)} gives no floating IP; name an external network by its id (${cause.message})`;
+      throw new RefusedError("NoFloatingNetwork", message, { cause });
+    }
   }
 
   async attach(floatingIP: FloatingIP, port: L3Port, signal: AbortSignal): Promise<FloatingIP> {
-    const current = await this.#unmoved(floatingIP, signal);
-    if (!current) throw new Error(`the floating IP ${floatingIP.address} is gone`);
+    const { id, revision_number: revision } = await this.#existing(floatingIP, signal);
     const body = { port_id: port.id, fixed_ip_address: port.address };
-    const revision = current.revision_number;
-    return this.#view(
-      await translating(this.#cloud.neutron.floatingIPs.update(current.id, body, { revision }, signal)),
-    );
+    return this.#view(await translating(this.#cloud.neutron.floatingIPs.update(id, body, { revision }, signal)));
+  }
+
+  async mark(floatingIP: FloatingIP, as: "owned" | "kept", signal: AbortSignal): Promise<FloatingIP> {
+    const current = await this.#existing(floatingIP, signal);
+    return this.#view(await translating(this.#marks.apply(this.#cloud.neutron.floatingIPs, current, as, signal)));
   }
 
   async delete(floatingIP: FloatingIP, signal: AbortSignal): Promise<void> {
     const current = await this.#unmoved(floatingIP, signal);
-    if (!current || !this.#view(current).owned) return;
+    if (!current || this.#marks.ownership(current) !== "owned") return;
     await translating(
       this.#cloud.neutron.floatingIPs.delete(current.id, { revision: current.revision_number }, signal),
     );
+  }
+
+  async #existing(floatingIP: FloatingIP, signal: AbortSignal): Promise<NeutronFloatingIP> {
+    const current = await this.#unmoved(floatingIP, signal);
+    if (!current) throw new Error(`the floating IP ${floatingIP.address} is gone`);
+    return current;
   }
 
   /** Reads it afresh: Neutron takes a floating IP from whichever port has it, without a word. */
@@ -65,8 +78,14 @@ export class NeutronFloatingIPs implements FloatingIPs {
     throw new Error(`the floating IP ${address} was moved to the port ${current.port_id}, so it is left there`);
   }
 
-  #view({ id, floating_ip_address, port_id, description }: NeutronFloatingIP): FloatingIP {
-    const owned = description.includes(this.#settings.mark);
-    return { id, address: floating_ip_address, portID: port_id ?? undefined, owned };
+  #view(floatingIP: NeutronFloatingIP): FloatingIP {
+    return {
+      id: floatingIP.id,
+      address: floatingIP.floating_ip_address,
+      networkID: floatingIP.floating_network_id,
+      portID: floatingIP.port_id ?? undefined,
+      ownership: this.#marks.ownership(floatingIP),
+      partlyMarked: this.#marks.lacksTag(floatingIP),
+    };
   }
 }

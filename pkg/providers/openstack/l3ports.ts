@@ -1,38 +1,37 @@
 import { z } from "zod";
 import { RefusedError } from "../../cloudprovider/errors.ts";
-import type { L3Port, L3Ports, PortRequest } from "../../cloudprovider/l3ports.ts";
-import type { Cluster } from "../../cloudprovider/provider.ts";
+import type { IPFamily, L3Port, L3Ports, PortRequest } from "../../cloudprovider/l3ports.ts";
+import { canonicalAddress, familyOf } from "../../net/address.ts";
 import { ApiError } from "../../openstack/errors.ts";
 import type { Port, Subnet } from "../../openstack/neutron.ts";
 import type { OpenStack } from "../../openstack/openstack.ts";
+import { editAddressPairs, type PairEdit } from "./address-pairs.ts";
 import { translating } from "./errors.ts";
 import { NeutronFloatingIPs } from "./l3floating.ts";
-import { ownerMark } from "./marks.ts";
+import type { GatewayMarks } from "./l3marks.ts";
 
-export interface L3Settings {
-  readonly subnetID: string;
-  readonly floatingNetworkID?: string | undefined;
-}
-
-const isUUID = (text: string): boolean => z.guid().safeParse(text).success;
+export type Subnets = Readonly<Record<IPFamily, string | undefined>>;
 
 const NAME_PREFIX = "berth-";
 const UNAVAILABLE_ADDRESS = new Set(["IpAddressAlreadyAllocated", "InvalidIpForSubnet", "InvalidInput"]);
 
+const isUUID = (text: string): boolean => z.guid().safeParse(text).success;
+
 /** Gateway addresses as Neutron ports that no server is bound to. */
 export class NeutronL3Ports implements L3Ports {
+  readonly families: readonly IPFamily[];
   readonly floatingIPs: NeutronFloatingIPs;
   readonly #cloud: OpenStack;
-  readonly #subnetID: string;
-  readonly #description: string;
-  #subnet: Subnet | undefined;
+  readonly #marks: GatewayMarks;
+  readonly #subnetIDs: Subnets;
+  readonly #subnets = new Map<IPFamily, Subnet>();
 
-  constructor(cloud: OpenStack, cluster: Cluster, { subnetID, floatingNetworkID }: L3Settings) {
-    const mark = ownerMark(cluster, "gateway");
+  constructor(cloud: OpenStack, marks: GatewayMarks, subnetIDs: Subnets) {
     this.#cloud = cloud;
-    this.#subnetID = subnetID;
-    this.#description = `Managed by berth ${mark}`;
-    this.floatingIPs = new NeutronFloatingIPs(cloud, { mark, description: this.#description, floatingNetworkID });
+    this.#marks = marks;
+    this.#subnetIDs = subnetIDs;
+    this.families = (["IPv4", "IPv6"] as const).filter((family) => subnetIDs[family] !== undefined);
+    this.floatingIPs = new NeutronFloatingIPs(cloud, marks);
   }
 
   realm(signal: AbortSignal): Promise<string> {
@@ -42,38 +41,51 @@ export class NeutronL3Ports implements L3Ports {
   async listPorts(known: readonly string[], signal: AbortSignal): Promise<readonly L3Port[]> {
     const { ports } = this.#cloud.neutron;
     const project_id = await this.realm(signal);
-    const marked = await translating(ports.list({ project_id, description: this.#description }, signal));
+    const marked = await translating(ports.list({ project_id, description: this.#marks.descriptions }, signal));
     const listed = new Set(marked.map(({ id }) => id));
-    const id = known.filter((one) => !listed.has(one) && isUUID(one));
+    const id = [...new Set(known)].filter((one) => !listed.has(one) && isUUID(one));
     const others = id.length > 0 ? await translating(ports.list({ project_id, id }, signal)) : [];
-    return [...marked, ...others.filter(({ device_id }) => device_id === "")].flatMap((port) => this.#view(port) ?? []);
+    return [...marked, ...others].flatMap((port) => this.#view(port) ?? []);
   }
 
-  async createPort({ token, preferred }: PortRequest, signal: AbortSignal): Promise<L3Port> {
-    const subnet = await this.#findSubnet(signal);
+  async findPort(id: string, signal: AbortSignal): Promise<L3Port | undefined> {
+    const port = isUUID(id) ? await translating(this.#cloud.neutron.ports.get(id, signal)) : undefined;
+    return port && this.#view(port);
+  }
+
+  async createPort({ token, family, required, preferred }: PortRequest, signal: AbortSignal): Promise<L3Port> {
+    const subnet = await this.#subnet(family, signal);
     const body = {
       network_id: subnet.network_id,
       name: NAME_PREFIX + token,
-      description: this.#description,
-      fixed_ips: [{ subnet_id: subnet.id, ip_address: preferred }],
+      description: this.#marks.description,
+      fixed_ips: [{ subnet_id: subnet.id, ip_address: required ?? preferred }],
       port_security_enabled: false,
     };
     try {
-      const created = await translating(this.#cloud.neutron.ports.create(body, signal));
-      const port = this.#view(created);
-      if (!port) throw new Error(`Neutron gave the port ${created.id} no address`);
-      return port;
-    } catch (error) {
-      const unavailable = error instanceof ApiError && UNAVAILABLE_ADDRESS.has(error.kind ?? "");
-      if (preferred !== undefined && unavailable) return this.createPort({ token }, signal);
-      throw error;
+      return this.#addressed(await translating(this.#cloud.neutron.ports.create(body, signal)));
+    } catch (cause) {
+      const unavailable = cause instanceof ApiError && UNAVAILABLE_ADDRESS.has(cause.kind ?? "");
+      if (unavailable && required !== undefined) {
+        const message = `${required} is taken, or is not in ${subnet.cidr}; ask for a free address of that subnet`;
+        throw new RefusedError("AddressUnavailable", message, { cause });
+      }
+      if (unavailable && preferred !== undefined) return this.createPort({ token, family }, signal);
+      throw cause;
     }
+  }
+
+  async markPort({ id }: L3Port, signal: AbortSignal): Promise<L3Port> {
+    const { ports } = this.#cloud.neutron;
+    const port = await translating(ports.get(id, signal));
+    if (!port) throw new Error(`the port ${id} is gone`);
+    return this.#addressed(await translating(this.#marks.apply(ports, port, "owned", signal)));
   }
 
   async deletePort({ id }: L3Port, signal: AbortSignal): Promise<void> {
     const { ports } = this.#cloud.neutron;
     const port = await translating(ports.get(id, signal));
-    if (port?.description !== this.#description) return;
+    if (!port || this.#marks.ownership(port) !== "owned") return;
     // Neutron would delete it from under the server.
     if (port.device_id !== "") {
       throw new RefusedError("PortInUse", `the port ${id} was attached to ${port.device_id}; detach it to let it go`);
@@ -81,15 +93,40 @@ export class NeutronL3Ports implements L3Ports {
     await translating(ports.delete(id, { revision: port.revision_number }, signal));
   }
 
-  async #findSubnet(signal: AbortSignal): Promise<Subnet> {
-    this.#subnet ??= await translating(this.#cloud.neutron.subnets.get(this.#subnetID, signal));
-    if (this.#subnet) return this.#subnet;
-    const fix = "check the gateways' subnet id, and that the credentials are for its project";
-    throw new RefusedError("SubnetNotFound", `Neutron shows no subnet ${this.#subnetID}; ${fix}`);
+  allowAddresses(gatewayPortID: string, edit: PairEdit, signal: AbortSignal): Promise<readonly string[]> {
+    return translating(editAddressPairs(this.#cloud.neutron, gatewayPortID, edit, signal));
   }
 
-  #view({ id, name, description, fixed_ips: [first] }: Port): L3Port | undefined {
+  async #subnet(family: IPFamily, signal: AbortSignal): Promise<Subnet> {
+    const id = this.#subnetIDs[family];
+    const known = this.#subnets.get(family);
+    const subnet = known ?? (id === undefined ? id : await translating(this.#cloud.neutron.subnets.get(id, signal)));
+    if (!subnet || familyOf(subnet.cidr) !== family) {
+      const fix = `check the id of the gateways' ${family} subnet, and that the credentials are for its project`;
+      throw new RefusedError("SubnetNotFound", `Neutron shows no ${family} subnet ${id ?? "for the gateways"}; ${fix}`);
+    }
+    this.#subnets.set(family, subnet);
+    return subnet;
+  }
+
+  #addressed(port: Port): L3Port {
+    const view = this.#view(port);
+    if (!view) throw new Error(`the port ${port.id} has no address`);
+    return view;
+  }
+
+  #view(port: Port): L3Port | undefined {
+    const { id, name, device_id, fixed_ips } = port;
+    // A port can have more addresses than it was made with, and Neutron sorts them as text.
+    const chosen =
+      fixed_ips.find(({ subnet_id }) => subnet_id === this.#subnetIDs.IPv4) ??
+      fixed_ips.find(({ subnet_id }) => subnet_id === this.#subnetIDs.IPv6) ??
+      fixed_ips[0];
+    const address = canonicalAddress(chosen?.ip_address ?? "");
+    if (address === undefined) return undefined;
+    const marked = this.#marks.ownership(port);
+    const ownership = marked === "kept" || (marked !== "owned" && device_id !== "") ? "foreign" : marked;
     const token = name.startsWith(NAME_PREFIX) ? name.slice(NAME_PREFIX.length) : undefined;
-    return first && { id, address: first.ip_address, owned: description === this.#description, token };
+    return { id, address, ownership, partlyMarked: this.#marks.lacksTag(port), token };
   }
 }

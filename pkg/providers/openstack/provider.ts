@@ -3,6 +3,7 @@ import type { Config } from "../../config/config.ts";
 import { ConfigError } from "../../config/error.ts";
 import { OpenStack } from "../../openstack/openstack.ts";
 import { OpenStackInstances } from "./instances.ts";
+import { GatewayMarks } from "./l3marks.ts";
 import { NeutronL3Ports } from "./l3ports.ts";
 
 export function openstackProvider(config: Config): ProviderDefinition {
@@ -15,9 +16,10 @@ export function openstackProvider(config: Config): ProviderDefinition {
       }
       const options = { timeoutMs: openstack.requestTimeoutMs, userAgent: "berth-ccm", proxyVariables: process.env };
       const cloud = new OpenStack(openstack.auth, options, context);
-      const { subnetID, floatingNetworkID } = config.gateway ?? {};
+      const { subnetID: IPv4, ipv6SubnetID: IPv6 } = config.gateway ?? {};
+      const marks = new GatewayMarks(context.cluster, config.origin === "lbaas");
       return {
-        l3Ports: subnetID ? new NeutronL3Ports(cloud, context.cluster, { subnetID, floatingNetworkID }) : undefined,
+        l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
         instances: new OpenStackInstances(cloud, openstack, context.clock),
         close: () => cloud.close(),
       };

@@ -1,0 +1,62 @@
+import { z } from "zod";
+import type { IPFamily } from "../cloudprovider/l3ports.ts";
+import type { LoadBalancedService, Notice } from "../cloudprovider/loadbalancer.ts";
+import { canonicalAddress, familyOf } from "../net/address.ts";
+
+const ADDRESS_GROUP = "berth-ccm.dev/address-group";
+export const INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer";
+export const FLOATING_NETWORK = "loadbalancer.openstack.org/floating-network-id";
+const KEEP = "loadbalancer.openstack.org/keep-floatingip";
+
+export const termsSchema = z.object({
+  group: z.string().optional(),
+  internal: z.literal(true).optional(),
+  network: z.string().optional(),
+  requested: z.string().optional(),
+  keep: z.literal(true).optional(),
+});
+
+/** What a Service says about its address of one family. berth's own settings are no part of it. */
+export type Terms = Readonly<z.infer<typeof termsSchema>>;
+
+const annotation = (service: LoadBalancedService, name: string): string | undefined =>
+  service.annotations[name]?.trim() || undefined;
+
+/** Anything but `false` counts as set: a slip must neither publish an address nor delete one. */
+const isSet = (service: LoadBalancedService, name: string): true | undefined =>
+  (annotation(service, name)?.toLowerCase() ?? "false") === "false" ? undefined : true;
+
+export function termsOf(service: LoadBalancedService, family: IPFamily): Terms {
+  const address = canonicalAddress(service.requestedAddress?.trim() ?? "");
+  const group = annotation(service, ADDRESS_GROUP);
+  const requested = address !== undefined && familyOf(address) === family ? address : undefined;
+  // The rest is about floating IPs, which are IPv4.
+  if (family === "IPv6") return { group, requested };
+  const network = annotation(service, FLOATING_NETWORK);
+  return { group, internal: isSet(service, INTERNAL), network, requested, keep: isSet(service, KEEP) };
+}
+
+/** What must be put right before the Service gets an address or is moved. */
+export function mistakesOf(service: LoadBalancedService, served: readonly IPFamily[]): Notice[] {
+  const mistakes = [INTERNAL, KEEP].flatMap((name) => {
+    const value = annotation(service, name) ?? "false";
+    const message = `annotation ${name} is ${JSON.stringify(value)}; set it to "true" or "false"`;
+    return /^(true|false)$/i.test(value) ? [] : { reason: "InvalidAnnotation", message };
+  });
+  const families = service.families.filter((family) => served.includes(family));
+  if (families.length === 0) return [...mistakes, ...unservedFamilies(service, served)];
+  if (service.requestedAddress && !families.some((family) => termsOf(service, family).requested)) {
+    const message = `spec.loadBalancerIP is ${JSON.stringify(service.requestedAddress)}; give an ${families.join(" or ")} address`;
+    mistakes.push({ reason: "InvalidLoadBalancerIP", message });
+  }
+  return mistakes;
+}
+
+export function unservedFamilies(service: LoadBalancedService, served: readonly IPFamily[]): Notice[] {
+  return service.families
+    .filter((family) => !served.includes(family))
+    .map((family) => ({
+      reason: "UnsupportedIPFamily",
+      message: `the gateways have no ${family} addresses; configure some, or take ${family} out of spec.ipFamilies`,
+    }));
+}

@@ -1,0 +1,135 @@
+import { beforeAll, beforeEach, expect, it } from "vitest";
+import { startCluster } from "../support/cluster.ts";
+import { gatewayScene } from "../support/gateway-scene.ts";
+import { lbaasAccount, lbaasTOML, startOnTOML } from "../support/lbaas-controller.ts";
+
+const MANAGED = "cah-loadbalancer.k8s.cloudandheat.com/managed";
+const INBOUND_PORT = "cah-loadbalancer.k8s.cloudandheat.com/inbound-port";
+const DESCRIPTION = "Managed by cah-loadbalancer";
+
+let cluster, account, scene, kube, cloud, agent;
+
+beforeAll(async () => {
+  cluster = await startCluster();
+  account = await lbaasAccount(cluster);
+});
+
+beforeEach(async () => {
+  scene = await gatewayScene(cluster);
+  ({ kube, cloud, agent } = scene);
+});
+
+const start = (settings = {}, clusterID = scene.clusterID) =>
+  startOnTOML(lbaasTOML(cloud, [agent], settings), { env: account.env, args: [`--cluster-id=${clusterID}`] });
+
+async function tagged(kind, fields) {
+  const made = await cloud.create("neutron", kind, { ...fields, description: DESCRIPTION });
+  await cloud.must("neutron", "PUT", `/${kind}s/${made.id}/tags`, { tags: [MANAGED] });
+  return made;
+}
+
+/** A port and a floating IP as ch-k8s-lbaas makes them. */
+async function oldAddress() {
+  const { network, subnet, publicNetwork } = cloud.ids;
+  const port = await tagged("port", { network_id: network, fixed_ips: [{ subnet_id: subnet }] });
+  const floatingIP = await tagged("floatingip", { floating_network_id: publicNetwork, port_id: port.id });
+  return { id: port.id, ip: floatingIP.floating_ip_address };
+}
+
+async function oldService(name, { id, ip }, options = {}) {
+  await kube.createService(name, { ...options, annotations: { [MANAGED]: "true", [INBOUND_PORT]: id } });
+  const status = { loadBalancer: { ingress: [{ ip }] } };
+  await cluster.api("PATCH", `/api/v1/namespaces/default/services/${name}/status`, { status });
+}
+
+const resources = async () => [...(await cloud.ports()), ...(await cloud.floatingIPs())];
+
+it("adopts what live Services vouch for, leaves other tagged ports, and keeps all that going back needs", async () => {
+  const [ours, someones] = [await oldAddress(), await oldAddress()];
+  await oldService("web", ours);
+  await oldService("pinned", ours, { ports: [443], spec: { loadBalancerIP: "198.18.3.250" } });
+  const ccm = await start();
+  expect(await scene.served("web")).toBe(ours.ip);
+  expect(await scene.told("pinned", "ServedWithWarnings")).toContain(`${ours.ip} is kept although spec.loadBalancerIP`);
+  expect(await scene.serve("new")).not.toBe(someones.ip);
+
+  await expect
+    .poll(async () => (await resources()).filter(({ description }) => description !== DESCRIPTION))
+    .toHaveLength(4);
+  for (const { description, tags } of await resources()) {
+    expect([description.startsWith(DESCRIPTION), tags]).toEqual([true, [MANAGED]]);
+  }
+  const { annotations, finalizers } = (await kube.getService("new")).metadata;
+  expect([annotations[MANAGED], finalizers]).toEqual(["true", undefined]);
+  expect((await cloud.ports()).map(({ id }) => id)).toContain(annotations[INBOUND_PORT]);
+  expect(agent.history.every(({ services }) => services["default/web"] && services["default/pinned"])).toBe(true);
+  expect((await ccm.get("/metrics")).body).toContain('ch_k8s_lbaas_controller_services_total{state="mapped"} 3');
+
+  await scene.remove("web", "pinned", "new");
+  await expect.poll(resources).toMatchObject([{ id: someones.id }, { floating_ip_address: someones.ip }]);
+});
+
+it("puts the old floating IP on a new port when the old port has vanished", async () => {
+  const old = await oldAddress();
+  await oldService("web", old);
+  await cloud.must("neutron", "DELETE", `/ports/${old.id}`);
+  await start();
+  expect(await scene.served("web")).toBe(old.ip);
+  const [{ id }] = await cloud.ports();
+  expect(await cloud.floatingIPs()).toMatchObject([{ floating_ip_address: old.ip, port_id: id }]);
+  expect((await kube.getService("web")).metadata.annotations[INBOUND_PORT]).toBe(id);
+});
+
+it("honours a preset port of its own, refuses any other, and passes over one that does not exist", async () => {
+  const server = await cloud.createServer("worker");
+  const preset = (id) => ({ ports: [443], annotations: { [INBOUND_PORT]: id } });
+  await start();
+  await scene.serve("first");
+  const second = await scene.serve("second");
+  const own = (await kube.getService("second")).metadata.annotations[INBOUND_PORT];
+  expect(await scene.serve("joiner", preset(own))).toBe(second);
+  expect(await scene.serve("stale", preset("00000000-0000-4000-8000-000000000000"))).not.toBe(second);
+
+  for (const [name, id] of [
+    ["nodes", server.portID],
+    ["unproven", (await oldAddress()).id],
+  ]) {
+    await kube.createService(name, preset(id));
+    expect(await scene.told(name, "ForeignPort")).toContain(id);
+    expect(scene.forwarded()).not.toContain(`default/${name}`);
+  }
+});
+
+it("releases a Service that opts out, and keeps its opt-out", async () => {
+  await start();
+  await scene.serve("web");
+  await kube.patchService("web", { metadata: { annotations: { [MANAGED]: "false" } } });
+  await expect.poll(async () => (await kube.getService("web")).metadata.annotations).toEqual({ [MANAGED]: "false" });
+  expect([await kube.addressOf("web"), await resources(), scene.forwarded()]).toEqual([undefined, [], []]);
+});
+
+it("frees at start the address of a Service that was deleted meanwhile, but never another cluster's", async () => {
+  const first = await start();
+  await scene.serve("web");
+  await first.stop();
+  await scene.remove("web");
+  const left = await resources();
+
+  await agent.restart();
+  const neighbour = await start({}, "neighbour");
+  await scene.serve("theirs", { ports: [443] });
+  expect(await scene.held()).toEqual({ ports: 2, floatingIPs: 2 });
+  await scene.remove("theirs");
+  await expect.poll(resources).toEqual(left);
+  await neighbour.stop();
+
+  await start();
+  await expect.poll(resources).toEqual([]);
+});
+
+it("takes over static addresses, and gives out only those that are idle", async () => {
+  await oldService("web", { id: "192.0.2.1", ip: "192.0.2.1" });
+  await start({ "port-manager": "static", static: { "ipv4-addresses": ["192.0.2.1", "192.0.2.2"] } });
+  expect([await scene.served("web"), await scene.serve("new")]).toEqual(["192.0.2.1", "192.0.2.2"]);
+  expect(cloud.calls).toEqual([]);
+});
