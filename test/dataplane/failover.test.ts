@@ -117,6 +117,17 @@ test("when the master is cut off the backup serves both families, and one master
   await expect.poll(pages).toEqual(PAGES);
 });
 
+test("when a partition heals, the master that stays claims the neighbours back", async () => {
+  expect((await roles())[0]).toBe(high);
+  const linkAddress = async ({ netns }: Member) =>
+    (await netns.run("cat", `/sys/class/net/${LAN_LINK}/address`)).trim();
+  const neighbour = () => network.client.ip("neighbour", "show", V4);
+  await high.cut();
+  await expect.poll(neighbour).toContain(await linkAddress(low));
+  await high.mend();
+  await expect.poll(neighbour).toContain(await linkAddress(high));
+});
+
 test("stopping the master's keepalived hands over with no failed request, and it rejoins up to date", async () => {
   const [master, backup] = await roles();
   const load = await startLoad(network.client, V4, 80, { clients: 1 });

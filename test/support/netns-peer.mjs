@@ -64,6 +64,24 @@ const roles = {
     await Promise.all(Array.from({ length: clients }, client));
   },
 
+  async outage({ address, port }) {
+    let last;
+    let longest = 0;
+    const trying = setInterval(() => {
+      const socket = connect({ host: address, port, timeout: 50 }, () => {
+        const now = performance.now();
+        if (last === undefined) console.log("ready");
+        longest = Math.max(longest, now - (last ?? now));
+        last = now;
+        socket.resetAndDestroy();
+      });
+      socket.on("error", () => {}).on("timeout", () => socket.destroy());
+    }, 5);
+    await once(process, "SIGTERM");
+    clearInterval(trying);
+    console.log(Math.max(longest, performance.now() - last));
+  },
+
   async relay({ from, to }) {
     const server = createServer({ noDelay: true }, (near) => {
       const far = connect({ ...to, noDelay: true });

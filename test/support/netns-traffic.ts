@@ -42,6 +42,12 @@ export async function startLoad(netns: Netns, address: string, port: number, { c
   return { answers: () => program.stdout.split("\n").slice(1, -1), stop: () => program.stop() };
 }
 
+/** Connects every 5 ms. `stop` resolves to the longest time between two connections that worked, in milliseconds. */
+export async function watchOutage(netns: Netns, address: string, port: number) {
+  const program = await startPeer(netns, "outage", { address, port });
+  return { stop: () => program.stop().then(() => Number.parseFloat(program.stdout.split("\n")[1])) };
+}
+
 /** Through a Unix socket, so that the host's links and routes are not touched. Undefined is the host. */
 async function relay(near: Netns | undefined, nearPort: number, far: Netns | undefined, farPort: number) {
   const socket = { path: join(tempDir(), "relay") };

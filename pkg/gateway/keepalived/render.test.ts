@@ -18,7 +18,8 @@ test("VRRPv2 advertises every address once, sorted as strings, with the old agen
 test("VRRPv3 advertises only the fixed address, and its Services' addresses can be read back", () => {
   const text = renderVRRPv3(own, ["fd00::1", "10.0.0.9", own.advertisedAddress]);
   expect(oneLine(text)).toContain(
-    "version 3 advert_int 0.1 nopreempt virtual_ipaddress { 169.254.112.10/32 dev ens3 scope link } " +
+    "version 3 advert_int 0.1 nopreempt higher_prio_send_advert true " +
+      "virtual_ipaddress { 169.254.112.10/32 dev ens3 scope link } " +
       "virtual_ipaddress_excluded { 10.0.0.9/32 dev ens3 fd00::1/128 dev ens3 }",
   );
   expect(servedAddresses(text)).toEqual(new Set(["10.0.0.9", "fd00::1"]));

@@ -46,6 +46,8 @@ export function renderVRRPv3(group: OwnGroup, addresses: Iterable<string>): stri
     `advert_int ${whole(group.intervalMs / 10, 1, 4095, "an interval in hundredths of a second") / 100}`,
     // A takeover breaks open connections, and a gateway that has just come back may have an old table.
     "nopreempt",
+    // When a partition heals, this tells the winner that it had a rival, so that it claims the neighbours back.
+    "higher_prio_send_advert true",
     ...block("virtual_ipaddress", [`${addressLines(group, [group.advertisedAddress], true).join()} scope link`]),
     ...block("virtual_ipaddress_excluded", addressLines(group, served, false)),
   ]);
