@@ -1,45 +1,11 @@
 import { writeFileSync } from "node:fs";
 import fc from "fast-check";
-import { expect, onTestFinished, test } from "vitest";
-import { newKey, type RecordingAgent, startRecordingAgent } from "../../../test/support/agent.ts";
+import { expect, test } from "vitest";
+import { newKey, startRecordingAgent } from "../../../test/support/agent.ts";
 import { frontend, newCertificate, tableEdits } from "../../../test/support/agent-fixtures.ts";
-import { testEnvironment } from "../../../test/support/environment.ts";
-import { tempFile, until } from "../../../test/support/process.ts";
+import { brisk, controller } from "../../../test/support/gateways.ts";
+import { tempFile } from "../../../test/support/process.ts";
 import { systemClock } from "../../runtime/clock.ts";
-import { Gateways } from "./gateways.ts";
-
-/** Heartbeats and retries come 20 times as fast. Deadlines keep their length, so that load fails no test. */
-const brisk = {
-  ...systemClock,
-  after: (ms: number, callback: () => void) => systemClock.after(ms <= 3000 ? ms / 20 : ms, callback),
-};
-
-function controller(
-  agents: RecordingAgent[],
-  { clock = brisk, secretFile = agents[0].secretFile, caFile = "", cluster = "one" } = {},
-) {
-  const env = testEnvironment(clock);
-  const secret = { kind: "file", path: secretFile } as const;
-  const gateways = new Gateways({ agents, secret, tokenLifetimeMs: 60_000, caFile: caFile || undefined }, env, cluster);
-  const told: string[] = [];
-  gateways.onDelivery((key) => told.push(key));
-  return Object.assign(gateways, {
-    told,
-    start() {
-      const stopping = new AbortController();
-      const running = gateways.run(stopping.signal);
-      const stop = () => (stopping.abort(), running);
-      onTestFinished(stop);
-      return stop;
-    },
-    delivered: (key: string, count = agents.length) =>
-      until(`${key} to be accepted`, () => gateways.delivery(key).accepted === count, { intervalMs: 2 }),
-    async pushes(kind: string, result = "accepted") {
-      const metric = await env.metrics.getSingleMetric("berth_agent_pushes_total")?.get();
-      return metric?.values.find(({ labels }) => labels.kind === kind && labels.result === result)?.value ?? 0;
-    },
-  });
-}
 
 /** A running controller whose one Service has reached one gateway. */
 async function serving() {

@@ -3,9 +3,11 @@ import type { GatewayConfig } from "../../config/config.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { whenAborted } from "../../runtime/signals.ts";
 import type { Frontend } from "../../wire/table.ts";
-import { GatewayClient } from "./client.ts";
+import { Connection, type ConnectionConfig } from "./connection.ts";
+import { LbaasDialect } from "./lbaas/dialect.ts";
 import { Link } from "./link.ts";
 import { linkMetrics } from "./metrics.ts";
+import { OwnDialect } from "./own-dialect.ts";
 import { WantedTable } from "./wanted-table.ts";
 
 export interface Delivery {
@@ -25,18 +27,22 @@ export class Gateways {
   readonly #links: readonly Link[];
 
   constructor(
-    config: Pick<GatewayConfig, "agents" | "secret" | "tokenLifetimeMs" | "caFile">,
+    config: ConnectionConfig & Pick<GatewayConfig, "agents" | "lbaasAgents">,
     env: Environment,
     clusterID: string,
   ) {
-    const metricsOf = linkMetrics(env.metrics);
+    const metricsOf = linkMetrics(env);
     const notify = (key: string): void => {
       for (const listener of this.#listeners) listener(key);
     };
     this.#links = config.agents.map(({ url }) => {
-      const client = new GatewayClient(url, { ...config, cluster: clusterID }, env.clock);
-      const parts = { url, table: this.#table, client, metrics: metricsOf(url), notify };
-      return new Link(parts, { ...env, log: env.log.child({ gateway: url }) });
+      const { clock } = env;
+      const connection = new Connection(url, config, clock);
+      const log = env.log.child({ gateway: url });
+      const parts = { table: this.#table, connection, metrics: metricsOf(url), clock, log };
+      const own = () => new OwnDialect(parts, clusterID);
+      const dialects = config.lbaasAgents ? [own, () => new LbaasDialect(parts)] : [own];
+      return new Link({ ...parts, url, dialects, notify });
     });
   }
 
@@ -59,15 +65,12 @@ export class Gateways {
     const problem = this.#table.problem(key);
     if (problem !== undefined) return { accepted: 0, agents, problems: [problem], warnings: [] };
     const behind = this.#links.filter((link) => !link.accepted(key));
-    return {
-      accepted: agents - behind.length,
-      agents,
-      problems: behind.flatMap((link) => link.problem ?? []),
-      warnings: [],
-    };
+    const warnings = new Map(this.#links.flatMap((link) => link.warnings(key)).map((one) => [one.message, one]));
+    const problems = behind.flatMap((link) => link.problem(key) ?? []);
+    return { accepted: agents - behind.length, agents, problems, warnings: [...warnings.values()] };
   }
 
-  /** The listener gets a key when one more gateway accepts it, or a push that carries it begins to fail. */
+  /** The listener gets a key when one more gateway accepts it, a push that carries it begins to fail, or its warnings change. */
   onDelivery(listener: (key: string) => void): void {
     this.#listeners.push(listener);
   }

@@ -1,13 +1,15 @@
-import { Counter, exponentialBuckets, Gauge, Histogram, type Registry } from "prom-client";
+import { Counter, exponentialBuckets, Gauge, Histogram } from "prom-client";
+import type { Environment } from "../../runtime/environment.ts";
 
 export interface LinkMetrics {
   readonly up: { set(value: number): void };
   readonly pending: { set(services: number): void };
-  pushed(kind: string, result: string, seconds: number): void;
+  /** Makes the request, and counts and times it. */
+  counted<T>(kind: string, request: () => Promise<T>, resultOf: (answer: T) => string): Promise<T>;
 }
 
 /** Registers the metrics, and returns the means to get one gateway's series. */
-export function linkMetrics(registry: Registry): (agent: string) => LinkMetrics {
+export function linkMetrics({ metrics: registry, clock }: Environment): (agent: string) => LinkMetrics {
   const options = (name: string, help: string, ...labels: string[]) => ({
     name: `berth_agent_${name}`,
     help,
@@ -24,9 +26,17 @@ export function linkMetrics(registry: Registry): (agent: string) => LinkMetrics 
   return (agent) => ({
     up: up.labels(agent),
     pending: pending.labels(agent),
-    pushed(kind, result, seconds) {
-      pushes.inc({ agent, kind, result });
-      durations.observe({ agent, kind }, seconds);
+    async counted(kind, request, resultOf) {
+      const startedAt = clock.monotonic();
+      let result = "unanswered";
+      try {
+        const answer = await request();
+        result = resultOf(answer);
+        return answer;
+      } finally {
+        pushes.inc({ agent, kind, result });
+        durations.observe({ agent, kind }, (clock.monotonic() - startedAt) / 1000);
+      }
     },
   });
 }
