@@ -66,7 +66,7 @@ describe("starting", () => {
     const args = ["-config", tempFile("controller.toml", cloud.lbaasToml())];
     const ccm = await start({ cloud: undefined, leaderElect: true, args });
     await logs(ccm, 'Became the leader lease="kube-system/berth-lbaas"');
-    await expect.poll(() => started(ccm)).toEqual(["service"]);
+    await expect.poll(() => started(ccm)).toEqual(["service", "endpoints"]);
   });
 });
 
