@@ -51,6 +51,7 @@ export async function startKeepalived(netns: Netns) {
   const keepalived = {
     configFile,
     reloadCommand,
+    statusCommand: ["test", "-e", path("ready")],
     program: await launch(),
     /** Makes keepalived.conf include another file, or none, and reloads. */
     async include(file: string | undefined) {

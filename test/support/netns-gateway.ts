@@ -4,7 +4,7 @@ import type { Netns } from "./netns.ts";
 import { exposePort } from "./netns-traffic.ts";
 import { startProgram, tempDir, tempFile, until } from "./process.ts";
 
-const PORT = 15_203;
+export const GATEWAY_PORT = 15_203;
 
 export type GatewayProgram = Awaited<ReturnType<typeof startGatewayIn>>;
 
@@ -13,11 +13,19 @@ export async function startGatewayIn(netns: Netns, { secretFile = newSecretFile(
   const stateDir = tempDir();
   const config = tempFile(
     "gateway.yaml",
-    stringify({ listen: { address: "127.0.0.1", port: PORT }, secretFile, stateDir, ...settings }),
+    stringify({ listen: { address: "127.0.0.1", port: GATEWAY_PORT }, secretFile, stateDir, ...settings }),
   );
+  return Object.assign(await runGatewayIn(netns, config), { secretFile, stateDir });
+}
 
+/** The same on any file that listens on GATEWAY_PORT of the loopback. */
+export async function runGatewayIn(netns: Netns, config: string, env: NodeJS.ProcessEnv = {}) {
   async function launch() {
-    const program = startProgram("berth-gateway", [`--config=${config}`], { netns: netns.name, outlivesTest: true });
+    const program = startProgram("berth-gateway", [`--config=${config}`], {
+      netns: netns.name,
+      outlivesTest: true,
+      env,
+    });
     await until("berth-gateway to listen", () => {
       if (!program.running) throw new Error(`berth-gateway ended while starting:\n${program.output}`);
       return program.output.includes("Listening");
@@ -25,11 +33,9 @@ export async function startGatewayIn(netns: Netns, { secretFile = newSecretFile(
     return program;
   }
 
-  const [program, port] = await Promise.all([launch(), exposePort(netns, PORT)]);
+  const [program, port] = await Promise.all([launch(), exposePort(netns, GATEWAY_PORT)]);
   const gateway = {
     url: `http://127.0.0.1:${port}`,
-    secretFile,
-    stateDir,
     program,
     /** Starts it again, after `program.stop()`. */
     async start() {
