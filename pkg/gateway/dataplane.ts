@@ -17,3 +17,15 @@ export interface DataPlane {
   /** Rejects if something else on the host has removed the table. */
   verify(): Promise<void>;
 }
+
+/** The frontends of the table that the change takes away or replaces. */
+export const replacedBy = (change: Change, table: Table): Frontend[] =>
+  [...change.services.keys()].flatMap((key) => table.services.get(key) ?? []);
+
+/** Makes the change in a table's Services. */
+export function writeServices(services: Map<string, readonly Frontend[]>, change: Change): void {
+  for (const [key, frontends] of change.services) {
+    if (frontends.length > 0) services.set(key, frontends);
+    else services.delete(key);
+  }
+}

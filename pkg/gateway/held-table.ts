@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Refusal, type Update } from "../wire/messages.ts";
 import { type Frontend, frontendName, type Table } from "../wire/table.ts";
-import type { Change } from "./dataplane.ts";
+import { type Change, writeServices } from "./dataplane.ts";
 
 /** The gateway's table, indexed so that checking and making a change cost only as much as the change. */
 export class HeldTable implements Table {
@@ -50,12 +50,5 @@ export class HeldTable implements Table {
     }
     writeServices(this.services, change);
     this.nodes = change.nodes ?? this.nodes;
-  }
-}
-
-function writeServices(services: Map<string, readonly Frontend[]>, change: Change): void {
-  for (const [key, frontends] of change.services) {
-    if (frontends.length > 0) services.set(key, frontends);
-    else services.delete(key);
   }
 }

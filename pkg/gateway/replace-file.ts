@@ -1,4 +1,4 @@
-import { open, readFile, rename } from "node:fs/promises";
+import { open, readFile, rename, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 
 /** Undefined when there is no file. Throws when there is one that cannot be read. */
@@ -12,11 +12,11 @@ export async function readIfPresent(path: string): Promise<string | undefined> {
 }
 
 /** Leaves the old text or the new one, even after a crash. The draft is hidden, so that no `include "*"` finds it. */
-export async function replaceFile(path: string, text: string): Promise<void> {
+export async function replaceFile(path: string, text: string | Iterable<string>): Promise<void> {
   const draft = join(dirname(path), `.${basename(path)}.new`);
   const file = await open(draft, "w", 0o600);
   try {
-    await file.writeFile(text);
+    await writeFile(file, text);
     await file.sync();
   } finally {
     await file.close();

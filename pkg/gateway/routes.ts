@@ -1,8 +1,7 @@
-import type { IncomingMessage, RequestListener } from "node:http";
+import type { RequestListener } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { Counter } from "prom-client";
 import { readKeys, type Secret } from "../config/secret.ts";
-import { describeError } from "../observability/logger.ts";
 import type { Environment } from "../runtime/environment.ts";
 import {
   type Answer,
@@ -15,56 +14,22 @@ import {
 } from "../wire/messages.ts";
 import { digestOf, verifyToken } from "../wire/token.ts";
 import type { Agent } from "./agent.ts";
-
-interface Reply {
-  readonly status: number;
-  readonly body: string;
-  readonly headers?: Readonly<Record<string, string>>;
-}
-
-interface Route {
-  readonly methods: readonly string[];
-  reply(request: IncomingMessage): Reply | Promise<Reply>;
-}
-
-/** Anyone who reaches the port can cause a refusal, so each reason is logged at most this often. */
-const LOG_INTERVAL_MS = 10_000;
+import { READING, type Reply, type Route, refusalLog, router } from "./router.ts";
 
 export function routes(agent: Agent, secret: Secret, env: Environment): RequestListener {
-  const reading = ["GET", "HEAD"];
   const health = (): Reply => ({ status: agent.problem === undefined ? 200 : 503, body: `${agent.problem ?? "ok"}\n` });
-  const metrics = async (): Promise<Reply> => ({
-    status: 200,
-    body: await env.metrics.metrics(),
-    headers: { "content-type": env.metrics.contentType },
-  });
-  const byPath = new Map<string | undefined, Route>([
-    [TABLE_PATH, { methods: ["POST"], reply: tableRoute(agent, secret, env) }],
-    ["/healthz", { methods: reading, reply: health }],
-    ["/metrics", { methods: reading, reply: metrics }],
-  ]);
-
-  async function reply(request: IncomingMessage): Promise<Reply> {
-    const route = byPath.get(request.url?.split("?")[0]);
-    if (!route) return { status: 404, body: `this gateway serves ${[...byPath.keys()].join(", ")}\n` };
-    if (route.methods.includes(request.method ?? "")) return route.reply(request);
-    return { status: 405, body: "method not allowed\n", headers: { allow: route.methods.join(", ") } };
-  }
-
-  return (request, response) => {
-    reply(request)
-      .then(({ status, body, headers }) => {
-        response.writeHead(status, { "content-type": "text/plain; charset=utf-8", ...headers }).end(body);
-      })
-      .catch((error: unknown) => {
-        env.log.error("Cannot answer a request", { error: describeError(error) });
-        response.destroy();
-      });
-  };
+  return router(
+    {
+      [TABLE_PATH]: { methods: ["POST"], reply: tableRoute(agent, secret, env) },
+      "/healthz": { methods: READING, reply: health },
+    },
+    env,
+  );
 }
 
-function tableRoute(agent: Agent, secret: Secret, { log, clock, metrics }: Environment): Route["reply"] {
-  const loggedAt = new Map<string, number>();
+function tableRoute(agent: Agent, secret: Secret, env: Environment): Route["reply"] {
+  const { clock, metrics } = env;
+  const report = refusalLog(env);
   const requests = new Counter({
     name: "berth_gateway_requests_total",
     help: "Requests to change the table, by result.",
@@ -77,13 +42,6 @@ function tableRoute(agent: Agent, secret: Secret, { log, clock, metrics }: Envir
     // Node reads off an unwanted body to keep the connection, which only a body within the limit deserves.
     const ending = content.result === "oversized" && { connection: "close" };
     return { status, body: JSON.stringify(content), headers: { "content-type": "application/json", ...ending } };
-  }
-
-  function report(reason: string, error: unknown, from: string | undefined): void {
-    const now = clock.monotonic();
-    if (reason === "resync" || now - (loggedAt.get(reason) ?? -Infinity) < LOG_INTERVAL_MS) return;
-    loggedAt.set(reason, now);
-    log.warn("Refused a request", { reason, from, error: describeError(error) });
   }
 
   return async (request) => {
@@ -101,7 +59,7 @@ function tableRoute(agent: Agent, secret: Secret, { log, clock, metrics }: Envir
       return answer(200, { result: "accepted", gateway: agent.position });
     } catch (error) {
       const { reason, message } = error instanceof Refusal ? error : new Refusal("failed", "see the gateway's log");
-      report(reason, error, request.socket.remoteAddress);
+      if (reason !== "resync") report(reason, error, request);
       return answer(REFUSALS[reason], { result: reason, message, gateway: trusted ? agent.position : undefined });
     }
   };

@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { request as openRequest } from "node:http";
+import { connect } from "node:net";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import got from "got";
 import { SignJWT } from "jose";
 import { expect, test } from "vitest";
@@ -105,6 +107,26 @@ test("an oversized request is refused before its body is sent", async () => {
   }
 });
 
+test("a request that stalls is cut off, and holds up no other meanwhile", async () => {
+  const { agent, send } = await serving();
+  const stalled = connect(Number(new URL(agent.url).port), "127.0.0.1");
+  stalled.write(`POST ${TABLE_PATH} HTTP/1.1\r\nHost: gateway\r\n`);
+  const answer = text(stalled);
+  expect((await send(full(frontend(81)))).result).toBe("accepted");
+  expect(await answer).toMatch(/^HTTP\/1.1 408/);
+});
+
+test("of two concurrent requests, the later one stays", async () => {
+  const { agent, sign, post } = await serving();
+  const requests = [await sign(full(frontend(81))), await sign(full(frontend(82)))];
+  const release = agent.hold();
+  const answers = Promise.all(requests.map(post));
+  await got(`${agent.url}/healthz`);
+  release();
+  expect((await answers)[1].result).toBe("accepted");
+  expect(agent.table()?.services).toEqual({ "a/web": [frontend(82)] });
+});
+
 const endpoints = (address: string) => ({ kind: "endpoints", endpoints: [{ address, port: 80 }] }) as const;
 const other = { key: "a/other", frontends: [frontend(80)] };
 
@@ -117,6 +139,7 @@ test.each([
   ["a zone in a node", { ...full(), nodes: ["fe80::1%eth0"] }, "nodes[0]"],
   ["one node in two spellings", { ...full(), nodes: ["fd00::1", "fd00:0::1"] }, "twice"],
   ["a bad range", full(frontend(80, { sourceRanges: ["10.0.0.0/33"] })), "sourceRanges[0]"],
+  ["a health port for nodes", full(frontend(80, { healthPort: 32_000 })), "healthPort needs"],
   ["port 0", full(frontend(0)), "frontends[0].port"],
   ["an unknown protocol", full({ ...frontend(80), protocol: "ICMP" }), "protocol"],
   ["an unknown field", full({ ...frontend(80), denied: [] }), "denied"],
@@ -154,8 +177,8 @@ test("health and metrics show a failing data plane, and the last good table stay
 });
 
 test.each([
-  ["is cut short", (text: string) => text.slice(0, 40)],
-  ["has a later version", (text: string) => text.replace('"version":1', '"version":2')],
+  ["is cut short", (saved: string) => saved.slice(0, 40)],
+  ["has a later version", (saved: string) => saved.replace('"version":1', '"version":2')],
 ])("a state file that %s is reported, and the rules are left alone", async (_what, damage) => {
   const { agent } = await serving();
   await agent.stop();

@@ -1,4 +1,3 @@
-import { open, readFile, rename } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { describeError } from "../observability/logger.ts";
@@ -6,9 +5,11 @@ import { pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { fullSchema, readJSON } from "../wire/messages.ts";
 import type { Table } from "../wire/table.ts";
+import { readIfPresent, replaceFile } from "./replace-file.ts";
 
 const VERSION = 1;
 const SAVE_INTERVAL_MS = 1000;
+const PIECE_LENGTH = 32_768;
 
 const stateSchema = z.object({
   version: z.literal(VERSION),
@@ -38,12 +39,8 @@ export class StateFile {
 
   /** Undefined when there is no file. Throws when there is one that cannot be used. */
   async load(): Promise<z.infer<typeof stateSchema> | undefined> {
-    try {
-      return readJSON(stateSchema, await readFile(this.path, "utf8"));
-    } catch (error) {
-      if (error instanceof Error && "code" in error && error.code === "ENOENT") return undefined;
-      throw error;
-    }
+    const text = await readIfPresent(this.path);
+    return text === undefined ? undefined : readJSON(stateSchema, text);
   }
 
   save(state: State): void {
@@ -63,7 +60,7 @@ export class StateFile {
     for (let state = this.#unsaved; state; state = this.#unsaved) {
       this.#unsaved = undefined;
       try {
-        await this.#write(state);
+        await replaceFile(this.path, pieces(state));
       } catch (error) {
         const fields = { path: this.path, error: describeError(error) };
         if (!reported) this.#env.log.error("Cannot save the table; a restart would restore an older one", fields);
@@ -74,23 +71,20 @@ export class StateFile {
     }
     this.#saving = undefined;
   }
+}
 
-  async #write({ cluster, term, table }: State): Promise<void> {
-    const services = Array.from(table.services, ([key, frontends]) => ({ key, frontends }));
-    const text = JSON.stringify({
-      version: VERSION,
-      cluster,
-      term,
-      table: { kind: "full", nodes: table.nodes, services },
-    });
-    const draft = `${this.path}.new`;
-    const file = await open(draft, "w", 0o600);
-    try {
-      await file.writeFile(text);
-      await file.sync();
-    } finally {
-      await file.close();
-    }
-    await rename(draft, this.path);
+/** The file's text in pieces, between which requests are served. One string would stall them, and double the memory. */
+function* pieces({ cluster, term, table }: State): Generator<string> {
+  // The table goes on changing meanwhile, but its lists are replaced, never edited.
+  const [keys, lists] = [[...table.services.keys()], [...table.services.values()]];
+  const empty = { version: VERSION, cluster, term, table: { kind: "full", nodes: table.nodes, services: [] } };
+  const ending = "]}}";
+  let piece = JSON.stringify(empty).slice(0, -ending.length);
+  for (const [index, key] of keys.entries()) {
+    piece += `${index > 0 ? "," : ""}${JSON.stringify({ key, frontends: lists[index] })}`;
+    if (piece.length < PIECE_LENGTH) continue;
+    yield piece;
+    piece = "";
   }
+  yield piece + ending;
 }

@@ -63,7 +63,11 @@ const frontend = z
     ({ address, backends }) =>
       backends.kind === "nodes" || backends.endpoints.every((one) => familyOf(one.address) === familyOf(address)),
     { error: "an endpoint is not of the frontend's address family", when: ({ issues }) => issues.length === 0 },
-  );
+  )
+  .refine(({ backends, healthPort }) => healthPort === undefined || backends.kind === "endpoints", {
+    error: "healthPort needs backends of kind endpoints",
+    when: ({ issues }) => issues.length === 0,
+  });
 
 const distinct = (names: readonly string[]): boolean => new Set(names).size === names.length;
 

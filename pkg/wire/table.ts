@@ -22,7 +22,7 @@ export interface Frontend {
   readonly sourceRanges?: readonly string[] | undefined;
   /** Sends each client address to the same backend for as long as the backends stay the same. */
   readonly sticky?: boolean | undefined;
-  /** Checks each backend with HTTP `GET /healthz` on this port instead of by connecting to it. */
+  /** Checks each of the `endpoints` with HTTP `GET /healthz` on this port instead of by connecting to it. */
   readonly healthPort?: number | undefined;
 }
 
@@ -35,4 +35,5 @@ export interface Table {
 }
 
 /** What makes a frontend unique, in words fit for a message. */
-export const frontendName = ({ address, protocol, port }: Frontend): string => `${protocol} port ${port} of ${address}`;
+export const frontendName = ({ address, protocol, port }: Pick<Frontend, "address" | "protocol" | "port">): string =>
+  `${protocol} port ${port} of ${address}`;

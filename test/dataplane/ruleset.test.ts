@@ -13,13 +13,16 @@ beforeAll(async () => {
 });
 
 const plane = (table: string) =>
-  new Nftables({ command: ["ip", "netns", "exec", netns.name, "nft"], table }, systemClock);
+  new Nftables(
+    { nftables: { command: ["ip", "netns", "exec", netns.name, "nft"], table }, masquerade: true },
+    systemClock,
+  );
 
 /** What the kernel holds, in one order: every element, and the rules of each chain that is in use. */
 async function listing(table: string) {
   const text = await netns.run("nft", "list", "table", "inet", table);
   const blocks = [...text.matchAll(/^\t(map|set|chain) (\S+) \{(.*?)^\t\}/gms)];
-  const inUse = blocks.filter(([, , name]) => !/_\d+$/.test(name) || new RegExp(`goto ${name}\\b`).test(text));
+  const inUse = blocks.filter(([, , name]) => !/_\d+$/.test(name) || new RegExp(`jump ${name}\\b`).test(text));
   return Object.fromEntries(
     inUse.map(([, kind, name, body]) => {
       const elements = /elements = \{ (.*) \}/s.exec(body)?.[1].split(/,\s+/) ?? [];

@@ -1,70 +1,27 @@
-import { beforeAll, describe, expect, test } from "vitest";
-import { Gateways } from "../../pkg/loadbalancer/agents/gateways.ts";
-import type { Backends, Frontend } from "../../pkg/wire/table.ts";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { frontend } from "../support/agent-fixtures.ts";
-import { defer } from "../support/cleanup.ts";
-import { testEnvironment } from "../support/environment.ts";
-import { connect, createNetns, type Netns } from "../support/netns.ts";
-import { type GatewayProgram, startGatewayIn } from "../support/netns-gateway.ts";
+import { createSite, DROPPED, endpoints, type Site, v4, v6 } from "../support/netns-site.ts";
 import { ask, startBackend } from "../support/netns-traffic.ts";
 
-const v4 = { family: "IPv4", address: "10.100.0.1", front: "10.1.0.", back: "10.2.0.", subnet: 24, host: 32 };
-const v6 = { family: "IPv6", address: "fd64::1", front: "fd01::", back: "fd02::", subnet: 64, host: 128 };
-const on = (side: "front" | "back", ...hosts: number[]) =>
-  [v4, v6].flatMap((net) => hosts.map((host) => `${net[side]}${host}/${net.subnet}`));
-const DROPPED = { timeoutMs: 500 };
-
-let client: Netns;
-let host: Netns;
-let gateway: GatewayProgram;
-let gateways: Gateways;
-let stopController: () => Promise<void>;
-
-function startController(...frontends: Frontend[]) {
-  const secret = { kind: "file", path: gateway.secretFile } as const;
-  gateways = new Gateways({ agents: [gateway], secret, tokenLifetimeMs: 60_000 }, testEnvironment(), "one");
-  gateways.setService("a/web", frontends);
-  const stopping = new AbortController();
-  const running = gateways.run(stopping.signal);
-  stopController = defer(() => (stopping.abort(), running));
-}
-
-// The backends have no route to the client, so only masqueraded connections work.
+let site: Site;
+let client: Site["client"],
+  host: Site["host"],
+  gateway: Site["gateway"],
+  serve: Site["serve"],
+  answers: Site["answers"];
 beforeAll(async () => {
-  client = await createNetns("client");
-  host = await createNetns("gateway", { forwarding: true });
-  const backend = await createNetns("backend");
-  await connect(client, on("front", 2, 3), host, on("front", 1));
-  await connect(host, on("back", 1), backend, on("back", 10, 11, 12));
-  for (const { front } of [v4, v6]) await client.route("default", `${front}1`);
-  [gateway] = await Promise.all([startGatewayIn(host), startBackend(backend, [8080, 8081, 30_080])]);
-  startController();
+  site = await createSite({ healthChecks: { enabled: false } });
+  ({ client, host, gateway, serve, answers } = site);
 });
-
-async function serve(...frontends: Frontend[]) {
-  gateways.setService("a/web", frontends);
-  await expect
-    .poll(() => gateways.delivery("a/web"), { interval: 10 })
-    .toEqual({ accepted: 1, agents: 1, problems: [] });
-}
-
-const endpoints = (...pairs: [string, number][]): Backends => ({
-  kind: "endpoints",
-  endpoints: pairs.map(([address, port]) => ({ address, port })),
-});
-
-/** With three backends, one goes unseen in 60 connections less than once in ten billion runs. */
-const answers = async (address: string, port: number, from?: string) =>
-  [...new Set(await ask(client, address, port, { times: 60, from }))].sort();
 
 describe.each([v4, v6])("$family", ({ address, front, back, subnet, host: single }) => {
   const one = endpoints([`${back}10`, 8080]);
 
   test("connections spread over the nodes of the family, and follow the list", async () => {
-    gateways.setNodes([v4, v6].flatMap((net) => [`${net.back}10`, `${net.back}11`]));
+    site.gateways.setNodes([v4, v6].flatMap((net) => [`${net.back}10`, `${net.back}11`]));
     await serve(frontend(80, { address }));
     expect(await answers(address, 80)).toEqual([`${back}10 30080`, `${back}11 30080`]);
-    gateways.setNodes([`${back}11`, `${back}12`]);
+    site.gateways.setNodes([`${back}11`, `${back}12`]);
     await expect.poll(() => answers(address, 80)).toEqual([`${back}11 30080`, `${back}12 30080`]);
   });
 
@@ -79,7 +36,7 @@ describe.each([v4, v6])("$family", ({ address, front, back, subnet, host: single
 
   test("a sticky client keeps its backend", async () => {
     const nodes = [10, 11, 12].map((last) => `${back}${last}`);
-    gateways.setNodes(nodes);
+    site.gateways.setNodes(nodes);
     const backends = endpoints(...nodes.map((node): [string, number] => [node, 8080]));
     await serve(frontend(80, { address, sticky: true }), frontend(81, { address, sticky: true, backends }));
     expect(await answers(address, 80)).toEqual([expect.stringMatching(/ 30080$/)]);
@@ -87,7 +44,7 @@ describe.each([v4, v6])("$family", ({ address, front, back, subnet, host: single
   });
 
   test("a port with no backend refuses connections", async () => {
-    gateways.setNodes([]);
+    site.gateways.setNodes([]);
     await serve(frontend(80, { address }), frontend(53, { address, protocol: "UDP", backends: endpoints() }));
     expect(await answers(address, 80)).toEqual(["refused"]);
     expect(await ask(client, address, 53, { protocol: "UDP" })).toEqual(["refused"]);
@@ -104,6 +61,68 @@ describe.each([v4, v6])("$family", ({ address, front, back, subnet, host: single
     expect((await Promise.all(shutOut)).flat()).toEqual(["silence", "silence", "silence"]);
     await serve(limited(80, `${front}2/${single}`, `${front}0/${subnet}`), limited(81, "::/0", "0.0.0.0/0"));
     for (const port of [80, 81]) expect(await ask(client, address, port, { from: `${front}3` })).toEqual(page);
+  });
+
+  test("a policy admits only its clients, within the source ranges, and apart from other Services' ports", async () => {
+    const admitting = (port: number, allowed?: string[], sourceRanges?: string[]) => {
+      const backends = { kind: "endpoints", endpoints: [{ address: `${back}10`, port: 8080, allowed }] } as const;
+      return frontend(port, { address, backends, sourceRanges });
+    };
+    const [near, both] = [`${front}2/${single}`, `${front}2/${single - 1}`];
+    const neighbours = [`${front}0/${single - 1}`, `${front}4/${single - 2}`];
+    await serve(admitting(80, [near]), admitting(81), admitting(82, neighbours), admitting(83, [both], [near]));
+    const reach = (last: number) =>
+      Promise.all([80, 81, 82, 83].map((port) => site.reaches(address, port, `${front}${last}`)));
+    await expect.poll(() => reach(2)).toEqual([true, true, false, true]);
+    await expect.poll(() => reach(3)).toEqual([false, true, false, false]);
+    await serve(admitting(80, [both]), admitting(81, []), admitting(82), admitting(83, [both]));
+    await expect.poll(() => reach(3)).toEqual([true, false, true, true]);
+  });
+
+  test("backends with different policies each get only their own clients", async () => {
+    const limited = [
+      { address: `${back}10`, port: 8080, allowed: [`${front}2/${single}`] },
+      { address: `${back}11`, port: 8080, allowed: [`${front}0/${subnet}`] },
+    ];
+    await serve(frontend(53, { address, protocol: "UDP", backends: { kind: "endpoints", endpoints: limited } }));
+    const seen = async (from: string) =>
+      new Set(await ask(client, address, 53, { protocol: "UDP", from, times: 30, timeoutMs: 100 }));
+    await expect.poll(() => seen(`${front}2`)).toEqual(new Set([`${back}10 8080`, `${back}11 8080`]));
+    expect(await seen(`${front}3`)).toEqual(new Set([`${back}11 8080`, "silence"]));
+  });
+
+  test("a UDP flow leaves a backend that is removed, and others stay", async () => {
+    const udp = (port: number, last: number) =>
+      frontend(port, { address, protocol: "UDP", backends: endpoints([`${back}${last}`, 8080]) });
+    const flow = async (port: number) => (await ask(client, address, port, { protocol: "UDP", fromPort: 4000 })).join();
+    await serve(udp(60, 10), udp(61, 10));
+    expect([await flow(60), await flow(61)]).toEqual([`${back}10 8080`, `${back}10 8080`]);
+    await serve(udp(60, 11), udp(61, 10));
+    await expect.poll(() => flow(60)).toBe(`${back}11 8080`);
+    expect(await host.run("conntrack", "-L", "-p", "udp", "--orig-dst", address)).toContain("dport=61");
+    await serve(udp(61, 10));
+    await expect.poll(() => flow(60)).toBe("refused");
+  });
+
+  test("a port that no Service has is refused, also when the host holds the address and listens", async () => {
+    await serve(frontend(80, { address, backends: one }));
+    expect(await ask(client, address, 2222)).toEqual(["refused"]);
+    await host.ip("address", "add", `${address}/${single}`, "dev", site.frontLink);
+    const listener = await startBackend(host, [2222]);
+    onTestFinished(async () => {
+      await listener.stop();
+      await host.ip("address", "delete", `${address}/${single}`, "dev", site.frontLink);
+      await client.ip("route", "delete", address);
+    });
+    // On the link, so that the client has to find the address by ARP or neighbour discovery.
+    await client.ip("route", "add", address, "dev", site.frontLink);
+    expect(await ask(client, address, 80)).toEqual([`${back}10 8080`]);
+    for (const protocol of ["TCP", "UDP"] as const) {
+      expect(await ask(client, address, 2222, { protocol })).toEqual(["refused"]);
+    }
+    expect(await ask(client, `${front}1`, 2222)).toEqual([`${front}1 2222`]);
+    await site.backend.route(`${address}/${single}`, `${back}1`);
+    expect(await ask(host, `${back}10`, 8080, { from: address })).toEqual([`${back}10 8080`]);
   });
 
   test("a removed Service is no longer forwarded", async () => {
@@ -133,12 +152,12 @@ test("rules that a firewall reload removed come back unasked, and other tables a
 
 test("traffic outlives the agent, and a reboot restores it with no controller", async () => {
   await serve(web(12));
-  await stopController();
+  await site.stopController();
   expect(await gateway.program.stop()).toEqual({ code: 0, signal: null });
   expect(await page()).toBe("10.2.0.12 8080");
   await host.nft("flush ruleset");
   await gateway.start();
   expect(await page()).toBe("10.2.0.12 8080");
-  startController(web(11));
+  site.startController(web(11));
   await expect.poll(page).toBe("10.2.0.11 8080");
 });

@@ -35,6 +35,7 @@ const RANGES = [
   "fd01::/61",
   "::1/128",
 ];
+const ranges = fc.shuffledSubarray(RANGES, { maxLength: 4 });
 
 const frontendOf = (address: string, backendPrefix: string): fc.Arbitrary<Frontend> =>
   fc.record(
@@ -46,10 +47,13 @@ const frontendOf = (address: string, backendPrefix: string): fc.Arbitrary<Fronte
         fc.record({ kind: fc.constant("nodes"), port }),
         fc.record({
           kind: fc.constant("endpoints"),
-          endpoints: fc.array(fc.record({ address: hosts(backendPrefix), port }), { maxLength: 4 }),
+          endpoints: fc.array(
+            fc.record({ address: hosts(backendPrefix), port, allowed: ranges }, { requiredKeys: ["address", "port"] }),
+            { maxLength: 4 },
+          ),
         }),
       ),
-      sourceRanges: fc.shuffledSubarray(RANGES, { maxLength: 4 }),
+      sourceRanges: ranges,
       sticky: fc.boolean(),
     },
     { requiredKeys: ["address", "protocol", "port", "backends"] },

@@ -14,10 +14,10 @@ function overHTTP({ address, port, from }, signal) {
   });
 }
 
-async function overUDP({ address, port, from }, signal) {
+async function overUDP({ address, port, from, fromPort = 0 }, signal) {
   const socket = createSocket(address.includes(":") ? "udp6" : "udp4");
   try {
-    await once(socket.bind(0, from), "listening");
+    await once(socket.bind(fromPort, from), "listening");
     socket.connect(port, address, () => socket.send("?"));
     const [message] = await once(socket, "message", { signal });
     return String(message);

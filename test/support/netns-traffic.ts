@@ -25,6 +25,8 @@ interface AskOptions {
   readonly protocol?: "TCP" | "UDP";
   /** The source address. */
   readonly from?: string;
+  /** For UDP: questions from one port are one flow. */
+  readonly fromPort?: number;
   /** Each time is a new connection. */
   readonly times?: number;
   readonly timeoutMs?: number;

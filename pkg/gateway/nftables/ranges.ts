@@ -1,7 +1,7 @@
 import ipaddr from "ipaddr.js";
 import { type Family, familyOf } from "../../net/address.ts";
 
-/** The ranges of one family, less those inside another: the kernel refuses ranges that overlap. */
+/** The ranges of one family, less those inside another. */
 export function disjointRanges(cidrs: readonly string[], family: Family): string[] {
   const ranges = cidrs
     .filter((cidr) => familyOf(cidr) === family)
@@ -16,4 +16,19 @@ export function disjointRanges(cidrs: readonly string[], family: Family): string
     if (!last || !range.network.match(last.network, last.bits)) kept.push(range);
   }
   return kept.map(({ cidr }) => cidr);
+}
+
+/** What both lists hold. Undefined holds everything. */
+export function overlap(one: readonly string[], other: readonly string[] | undefined): string[] {
+  if (other === undefined) return [...one];
+  // Two CIDRs share nothing unless one holds the other.
+  return [...inside(one, other), ...inside(other, one)];
+}
+
+function inside(cidrs: readonly string[], bounds: readonly string[]): string[] {
+  const outer = bounds.map((cidr) => ipaddr.parseCIDR(cidr));
+  return cidrs.filter((cidr) => {
+    const [network, bits] = ipaddr.parseCIDR(cidr);
+    return outer.some(([wide, fewer]) => wide.kind() === network.kind() && fewer <= bits && network.match(wide, fewer));
+  });
 }

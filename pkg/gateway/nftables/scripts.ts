@@ -1,21 +1,24 @@
 import type { Table } from "../../wire/table.ts";
-import type { Change } from "../dataplane.ts";
+import type { AddressChange } from "../address-use.ts";
+import { type Change, replacedBy } from "../dataplane.ts";
+import { admissionRules } from "./admission.ts";
 import { Contents } from "./contents.ts";
 import { DIALECTS, type Dialect, literal, MARK } from "./syntax.ts";
 
 /** Replaces the table in one transaction. Adding it first lets the deletion succeed when there is none. */
-export function replaceScript(name: string, { nodes, services }: Table): string {
+export function replaceScript(name: string, { nodes, services }: Table, masquerade: boolean): string {
   const table = literal.table(name);
-  const contents = new Contents([...services.values()].flat(), nodes);
-  const filling = commands(table, new Contents([], undefined), contents);
-  return `add table ${table}\ndelete table ${table}\n${skeleton(table)}${filling}`;
+  const frontends = [...services.values()].flat();
+  const contents = new Contents(frontends, nodes, new Set(frontends.map(({ address }) => address)));
+  const filling = commands(table, new Contents([], undefined, []), contents);
+  return `add table ${table}\ndelete table ${table}\n${skeleton(table, masquerade)}${filling}`;
 }
 
 /** Touches only what differs. Empty when the rules stay the same. */
-export function updateScript(name: string, present: Table, change: Change): string {
-  const replaced = [...change.services.keys()].flatMap((key) => present.services.get(key) ?? []);
-  const before = new Contents(replaced, change.nodes && present.nodes);
-  return commands(literal.table(name), before, new Contents([...change.services.values()].flat(), change.nodes));
+export function updateScript(name: string, present: Table, change: Change, addresses: AddressChange): string {
+  const before = new Contents(replacedBy(change, present), change.nodes && present.nodes, addresses.removed);
+  const after = new Contents([...change.services.values()].flat(), change.nodes, addresses.added);
+  return commands(literal.table(name), before, after);
 }
 
 /** Changes nothing, and fails if the table has gone. Listing would cost as much as the table is large. */
@@ -50,48 +53,52 @@ function* surplus(one: Contents, other: Contents) {
   }
 }
 
-function skeleton(table: string): string {
+function skeleton(table: string, masquerade: boolean): string {
   const each = (part: (dialect: Dialect) => string): string => Object.values(DIALECTS).map(part).join("");
-  return `table ${table} {${each(declarations)}
+  return `table ${table} {
   chain empty {
     meta l4proto tcp reject with tcp reset
     reject
-  }
+  }${each(declarations)}
   chain prerouting {
-    type nat hook prerouting priority -100;${each(dispatch)}
+    type nat hook prerouting priority -100;${each(entry)}
   }
   chain postrouting {
     type nat hook postrouting priority 100;
-    ct status dnat ct mark & ${MARK} != 0 masquerade
+    ${masquerade ? `ct status dnat ct mark & ${MARK} != 0 masquerade` : ""}
   }
 }
 `;
 }
 
-function declarations({ n, ip, type }: Dialect): string {
-  const frontend = `${type} . inet_proto . inet_service`;
-  const lookup = `${ip} daddr . meta l4proto . th dport`;
+/** A NAT chain sees only the first packet of a connection, so replies pass. ICMP is left to the host. */
+function entry({ n, ip }: Dialect): string {
   return `
-  map service${n} { type ${frontend} : verdict; counter; }
-  map backend${n} { type ${frontend} . mark : ${type} . inet_service; }
-  map nodeport${n} { type ${frontend} : inet_service; }
-  map node${n} { type mark : ${type}; }
-  set restricted${n} { type ${frontend}; }
-  set allowed${n} { type ${frontend} . ${type}; flags interval; }
-  chain to_backend${n} {
-    meta l4proto { tcp, udp, sctp } dnat ${ip} to ${lookup} . ct mark map @backend${n}
-    drop
-  }
-  chain to_node${n} {
-    meta l4proto { tcp, udp, sctp } dnat ${ip} to ct mark map @node${n} : ${lookup} map @nodeport${n}
-    drop
-  }`;
+    ${ip} daddr @address${n} meta l4proto { tcp, udp, sctp } goto serve${n}`;
 }
 
-/** `ct protocol` stands in for `meta l4proto`, which nft 1.0.6 cannot look up in a set of intervals. */
-function dispatch({ n, ip }: Dialect): string {
-  const lookup = `${ip} daddr . meta l4proto . th dport`;
+/**
+ * The chains in the `service` map only pick a slot and return, since a commit validates all that each element leads to.
+ * Counters have a set of their own, because an element of that map is replaced when the number of backends changes.
+ */
+function declarations(dialect: Dialect): string {
+  const { n, ip, type } = dialect;
+  const port = { type: `${type} . inet_proto . inet_service`, lookup: `${ip} daddr . meta l4proto . th dport` };
+  const backend = { type: `${port.type} . mark`, lookup: `${port.lookup} . ct mark` };
   return `
-    ${lookup} @restricted${n} ${ip} daddr . ct protocol . th dport . ${ip} saddr != @allowed${n} drop
-    ${lookup} vmap @service${n}`;
+  set address${n} { type ${type}; }
+  set counted${n} { type ${port.type}; counter; }
+  map service${n} { type ${port.type} : verdict; }
+  map backend${n} { type ${backend.type} : ${type} . inet_service; }
+  map nodeport${n} { type ${port.type} : inet_service; }
+  map node${n} { type mark : ${type}; }${admissionRules("port", dialect, port)}${admissionRules("backend", dialect, backend)}
+  chain serve${n} {
+    ${port.lookup} @restricted_port${n} jump admit_port${n}
+    ${port.lookup} vmap @service${n}
+    ${backend.lookup} @restricted_backend${n} jump admit_backend${n}
+    ${port.lookup} @counted${n}
+    meta l4proto { tcp, udp, sctp } dnat ${ip} to ${backend.lookup} map @backend${n}
+    meta l4proto { tcp, udp, sctp } dnat ${ip} to ct mark map @node${n} : ${port.lookup} map @nodeport${n}
+    goto empty
+  }`;
 }

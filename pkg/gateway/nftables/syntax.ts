@@ -10,11 +10,12 @@ export interface Dialect {
   readonly n: 4 | 6;
   readonly ip: "ip" | "ip6";
   readonly type: "ipv4_addr" | "ipv6_addr";
+  readonly bits: 32 | 128;
 }
 
 export const DIALECTS = {
-  IPv4: { family: "IPv4", n: 4, ip: "ip", type: "ipv4_addr" },
-  IPv6: { family: "IPv6", n: 6, ip: "ip6", type: "ipv6_addr" },
+  IPv4: { family: "IPv4", n: 4, ip: "ip", type: "ipv4_addr", bits: 32 },
+  IPv6: { family: "IPv6", n: 6, ip: "ip6", type: "ipv6_addr", bits: 128 },
 } as const satisfies Record<Family, Dialect>;
 
 export const dialectOf = (address: string): Dialect => DIALECTS[familyOf(address)];
