@@ -11,7 +11,7 @@ const probe = prober(systemClock, 20_000);
 async function serving(listener: RequestListener) {
   const port = await freePort();
   const server = createServer(listener).listen(port, address);
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   await once(server, "listening");
   return port;
 }

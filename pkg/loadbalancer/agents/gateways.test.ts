@@ -74,6 +74,20 @@ test("a refused push is reported once, for its own keys only, and retried unaske
   expect(gateways.told).toEqual(["a/web", "a/new", "a/new"]);
 });
 
+test("a request that gets no answer is given up at its deadline, and the change is sent again", async () => {
+  const agent = await startRecordingAgent();
+  const after = (ms: number, callback: () => void) => brisk.after(ms === 10_000 ? 2000 : ms, callback);
+  const gateways = controller([agent], { clock: { ...brisk, after } });
+  gateways.start();
+  await gateways.delivered("a/web");
+  const release = agent.hold();
+  gateways.setService("a/web", [frontend(80)]);
+  await expect.poll(() => JSON.stringify(gateways.delivery("a/web").problems)).toContain("did not finish within 10 s");
+  release();
+  await gateways.delivered("a/web");
+  expect(agent.table()?.services).toEqual({ "a/web": [frontend(80)] });
+});
+
 test("a rebuilt gateway gets the table though nothing has changed", async () => {
   const { agent } = await serving();
   await agent.restart();
