@@ -80,10 +80,14 @@ it("puts the old floating IP on a new port when the old port has vanished", asyn
   expect((await kube.getService("web")).metadata.annotations[INBOUND_PORT]).toBe(id);
 });
 
-it("honours a preset port of its own, refuses any other, and passes over one that does not exist", async () => {
+it("honours a preset port of its own, refuses any other, and is held up by none that is missing or unreadable", async () => {
   const server = await cloud.createServer("worker");
   const preset = (id) => ({ ports: [443], annotations: { [INBOUND_PORT]: id } });
-  await start();
+  const unreadable = "11111111-1111-4111-8111-111111111111";
+  cloud.fault({ path: new RegExp(unreadable) }, { status: 403 });
+  await kube.createService("unreadable", preset(unreadable));
+  const ccm = await start();
+  await scene.told("unreadable", "SyncLoadBalancerFailed");
   await scene.serve("first");
   const second = await scene.serve("second");
   const own = (await kube.getService("second")).metadata.annotations[INBOUND_PORT];
@@ -98,6 +102,7 @@ it("honours a preset port of its own, refuses any other, and passes over one tha
     expect(await scene.told(name, "ForeignPort")).toContain(id);
     expect(scene.forwarded()).not.toContain(`default/${name}`);
   }
+  expect((await ccm.get("/metrics")).body).toContain('berth_service_failures_total{reason="ForeignPort"}');
 });
 
 it("releases a Service that opts out, and keeps its opt-out", async () => {
