@@ -2,6 +2,7 @@ import { expect, test, vi } from "vitest";
 import { frontend } from "../../test/support/agent-fixtures.ts";
 import { testEnvironment } from "../../test/support/environment.ts";
 import { useFakeTime } from "../../test/support/time.ts";
+import { systemClock } from "../runtime/clock.ts";
 import type { Frontend, Table } from "../wire/table.ts";
 import { type Change, writeServices } from "./dataplane.ts";
 import { Forwarder } from "./forwarder.ts";
@@ -19,7 +20,12 @@ const onNodes = (...ports: number[]) => ports.map((port) => frontend(port, { bac
 const [A, B, C, D] = ["10.2.0.1", "10.2.0.2", "10.2.0.3", "10.2.0.4"];
 
 /** A forwarder with the default settings, on rules and a network that are only in memory. */
-async function forwarding(services: Record<string, Frontend[]>, nodes: string[] = [], settings = {}) {
+async function forwarding(
+  services: Record<string, Frontend[]>,
+  nodes: string[] = [],
+  settings = {},
+  clock = systemClock,
+) {
   const config = { enabled: true, intervalMs: 1000, timeoutMs: 500, failures: 2, ...settings };
   const world = {
     reply: (_question: Question): Reply => "accepted",
@@ -52,7 +58,7 @@ async function forwarding(services: Record<string, Frontend[]>, nodes: string[] 
     connections: async () => [],
   };
   const flows = { follow() {}, close: async () => {} };
-  const forwarder = new Forwarder(config, { rules, flows, probe }, testEnvironment());
+  const forwarder = new Forwarder(config, { rules, flows, probe }, testEnvironment(clock));
   const table = { nodes, services: new Map(Object.entries(services)) };
   await forwarder.replace(table);
   return Object.assign(world, {
@@ -176,6 +182,14 @@ test("probes keep to 1,000 a second and 500 at once, and reach every backend", a
   world.reply = () => "silent";
   await pass(3000);
   expect(world.mostOpen).toBe(500);
+});
+
+test("many probes give way on a busy host", async () => {
+  const services = Array.from({ length: 1000 }, (_, n) => [`s${n}`, [to(n + 1, [`10.3.${n >> 8}.${n % 256}`])]]);
+  const late = { ...systemClock, after: (ms: number, callback: () => void) => systemClock.after(ms + 30, callback) };
+  const world = await forwarding(Object.fromEntries(services), [], {}, late);
+  await pass(2000);
+  expect(world.asked).toHaveLength(80);
 });
 
 test("a change of rotation that fails is reported until the table is replaced", async () => {

@@ -8,7 +8,8 @@ import type { Table } from "../wire/table.ts";
 import { readIfPresent, replaceFile } from "./replace-file.ts";
 
 const VERSION = 1;
-const SAVE_INTERVAL_MS = 1000;
+/** Between saves. A large table is saved less often, so that saving takes about a tenth of the time at most. */
+const REST = { atLeastMs: 1000, times: 10, atMostMs: 10_000 };
 const PIECE_LENGTH = 32_768;
 
 const stateSchema = z.object({
@@ -56,9 +57,11 @@ export class StateFile {
 
   async #drain(): Promise<void> {
     const { signal } = this.#closing;
+    const { clock } = this.#env;
     let reported = false;
     for (let state = this.#unsaved; state; state = this.#unsaved) {
       this.#unsaved = undefined;
+      const began = clock.monotonic();
       try {
         await replaceFile(this.path, pieces(state));
       } catch (error) {
@@ -67,7 +70,8 @@ export class StateFile {
         reported = true;
         if (!signal.aborted) this.#unsaved ??= state;
       }
-      await pause(this.#env.clock, SAVE_INTERVAL_MS, signal);
+      const rest = (clock.monotonic() - began) * REST.times;
+      await pause(clock, Math.min(Math.max(rest, REST.atLeastMs), REST.atMostMs), signal);
     }
     this.#saving = undefined;
   }

@@ -3,10 +3,12 @@ import type { Clock } from "../../runtime/clock.ts";
 /** Whether the target is well, or undefined if that could not be found out. Never rejects. */
 type Check = (target: string, thorough: boolean) => Promise<boolean | undefined>;
 
-export const MAX_CHECKS_PER_SECOND = 1000;
-export const MAX_CHECKS_AT_ONCE = 500;
+const MAX_CHECKS_PER_SECOND = 1000;
+const MAX_CHECKS_AT_ONCE = 500;
 const TICK_MS = 20;
 const CHECKS_PER_TICK = (MAX_CHECKS_PER_SECOND * TICK_MS) / 1000;
+/** A tick that comes late shows a busy process or host. Checks then rest, so that they never crowd out requests. */
+const REST = { afterMs: 5, times: 8, atMostMs: 500 };
 
 interface Options {
   readonly intervalMs: number;
@@ -60,12 +62,17 @@ export class Monitor {
   #enqueue(queue: Map<string, number>, target: string, delayMs: number): void {
     const { clock } = this.#options;
     queue.set(target, Math.round(clock.monotonic() + delayMs));
-    this.#cancelTick ??= clock.after(TICK_MS, () => this.#tick());
+    if (!this.#cancelTick) this.#tickIn(TICK_MS);
   }
 
-  #tick(): void {
+  #tickIn(ms: number): void {
     const { clock } = this.#options;
-    const now = clock.monotonic();
+    const expected = clock.monotonic() + ms;
+    this.#cancelTick = clock.after(ms, () => this.#tick(clock.monotonic() - expected));
+  }
+
+  #tick(lateMs: number): void {
+    const now = this.#options.clock.monotonic();
     let allowance = Math.min(CHECKS_PER_TICK, MAX_CHECKS_AT_ONCE - this.#running);
     for (const queue of [this.#doubted, this.#routine]) {
       for (const [target, due] of queue) {
@@ -74,8 +81,11 @@ export class Monitor {
         void this.#check(target);
       }
     }
-    const waiting = this.#doubted.size + this.#routine.size > 0;
-    this.#cancelTick = waiting ? clock.after(TICK_MS, () => this.#tick()) : undefined;
+    this.#cancelTick = undefined;
+    // A few backends cost too little to matter, and should be checked on time however busy the host is.
+    const resting = allowance <= 0 && lateMs > REST.afterMs;
+    if (this.#doubted.size + this.#routine.size === 0) return;
+    this.#tickIn(resting ? Math.min(lateMs * REST.times, REST.atMostMs) : TICK_MS);
   }
 
   async #check(target: string): Promise<void> {

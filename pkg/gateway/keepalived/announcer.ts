@@ -2,7 +2,7 @@ import type { Failover } from "../../config/agent.ts";
 import { describeError, type Logger } from "../../observability/logger.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import type { Frontend, Table } from "../../wire/table.ts";
-import type { Change, DataPlane } from "../dataplane.ts";
+import { type Change, type DataPlane, replacedBy, writeServices } from "../dataplane.ts";
 import { Keepalived } from "./keepalived.ts";
 
 type Step = () => Promise<void>;
@@ -43,7 +43,7 @@ class Announcer implements DataPlane {
   }
 
   async update(table: Table, change: Change): Promise<void> {
-    const replaced = [...change.services.keys()].flatMap((key) => table.services.get(key) ?? []);
+    const replaced = replacedBy(change, table);
     const shift = count(count(new Map(), replaced, -1), [...change.services.values()].flat(), 1);
     const uses = new Map([...shift].map(([address, by]) => [address, (this.#uses.get(address) ?? 0) + by]));
     const apply = () => this.#rules.update(table, change);
@@ -54,10 +54,7 @@ class Announcer implements DataPlane {
       if (n > 0) this.#uses.set(address, n);
       else this.#uses.delete(address);
     }
-    for (const [key, frontends] of change.services) {
-      if (frontends.length > 0) this.#table?.services.set(key, frontends);
-      else this.#table?.services.delete(key);
-    }
+    if (this.#table) writeServices(this.#table.services, change);
     if (this.#table && change.nodes) this.#table.nodes = change.nodes;
   }
 
