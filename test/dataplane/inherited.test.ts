@@ -178,6 +178,15 @@ describe("with partial reload, on chains named as VyOS 1.3's", () => {
       expect(await ruleset()).toBe(before);
     }
   });
+
+  test("a state that fills several maps can be loaded again with other destinations", async () => {
+    const fillers = Array.from({ length: 600 }, (_, i) => forward(1000 + i, [`10.3.${i >> 8}.${i & 255}`]));
+    for (const last of [ONE, TWO]) {
+      await serve({ [HELD]: [...fillers, forward(9000, [last])] });
+      expect(await ask(client, HELD, 9000)).toEqual([`${last} 8080`]);
+    }
+    expect((await ruleset()).match(/^\tmap /gm)).toHaveLength(3);
+  });
 });
 
 describe("with partial reload and no filter table, as on VyOS 1.4", () => {

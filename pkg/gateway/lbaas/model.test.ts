@@ -104,7 +104,11 @@ test("the same state in any order gives the same rules and addresses", () => {
     return fc.record(Object.fromEntries(Object.entries(value).map(([key, one]) => [key, shuffled(one)])));
   };
   const result = (one) => [renderRules(model(one), settings), model(one).addresses];
-  fc.assert(fc.property(shuffled(config), (other) => expect(result(other)).toEqual(result(config))));
+  fc.assert(
+    fc.property(shuffled(config), (other) => {
+      expect(result(other)).toEqual(result(config));
+    }),
+  );
 });
 
 test("forwards to the same nodes list them once", () => {

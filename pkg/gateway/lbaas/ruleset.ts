@@ -7,21 +7,23 @@ import { spell } from "./sources.ts";
 export type Settings = Omit<LbaasAgentConfig["nftables"], "command" | "service">;
 type Filter = NonNullable<Settings["filter"]>;
 
-/** One named map for all forwards. The kernel takes quadratic time to load an anonymous map for each. */
-const MAP = "berth-destinations";
+/**
+ * Destinations are kept in named maps of about this size. Loading takes quadratic time both with an anonymous map for
+ * each forward and with one map for all, which the kernel walks again for each rule.
+ */
+const MAP_SIZE = 256;
 const MAP_TYPE = "typeof numgen inc mod 2 : ip daddr;";
 /** Kernels before 5.9 cannot reject in the host's NAT chains, so closed ports have a table of their own. */
 const CLOSED = "ip berth-closed";
 
 /** The rules, to be loaded after the host has declared its chains. The same model always gives the same text. */
 export function renderRules({ forwards, guards }: Model, settings: Settings): string {
-  const open = forwards.filter(({ destinations }) => destinations.length > 0);
   const closed = forwards.filter(({ destinations }) => destinations.length === 0);
   return text([
     `add table ${CLOSED}`,
     `delete table ${CLOSED}`,
     ...(closed.length > 0 ? closedTable(closed) : []),
-    ...natTable(open, settings),
+    ...natTable(forwards, settings),
     ...(settings.filter ? filterTable(guards, settings.filter, settings) : []),
   ]);
 }
@@ -31,13 +33,16 @@ export function renderRules({ forwards, guards }: Model, settings: Settings): st
  * kernel. Each chain is added first, so that the file also loads after a reboot, and all are emptied before any is
  * deleted, since a ch-k8s-lbaas agent's jump to each other.
  */
-export function renderClearing({ guards }: Model, settings: Settings, present: readonly string[]): string {
+export function renderClearing({ forwards, guards }: Model, settings: Settings, present: readonly string[]): string {
   const { nat, filter } = settings;
   const lines = [
     `flush chain ip ${nat.table} ${nat.preroutingChain}`,
     `flush chain ip ${nat.table} ${nat.postroutingChain}`,
-    `add map ip ${nat.table} ${MAP} { ${MAP_TYPE} }`,
-    `flush map ip ${nat.table} ${MAP}`,
+    // A map that falls out of use stays, and does nothing.
+    ...layOut(forwards).maps.flatMap(({ name }) => [
+      `add map ip ${nat.table} ${name} { ${MAP_TYPE} }`,
+      `flush map ip ${nat.table} ${name}`,
+    ]),
   ];
   if (!filter) return text(lines);
   const wanted = new Set(guards.map((_, index) => guardChain(settings, index)));
@@ -51,22 +56,38 @@ export function renderClearing({ guards }: Model, settings: Settings, present: r
   ]);
 }
 
+/** Gives each open forward the expression that picks its destination. Those with the same destinations share slots. */
+function layOut(forwards: readonly Forward[]) {
+  const maps: { readonly name: string; readonly slots: string[] }[] = [];
+  function place(destinations: readonly string[]): string {
+    let map = maps.at(-1);
+    if (!map || map.slots.length >= MAP_SIZE)
+      maps.push((map = { name: `berth-destinations-${maps.length}`, slots: [] }));
+    const offset = map.slots.length;
+    for (const one of destinations) map.slots.push(`${map.slots.length} : ${literal.address(one)},`);
+    return `numgen inc mod ${destinations.length} offset ${offset} map @${map.name}`;
+  }
+  const picks = new Map<string, string>();
+  const open = forwards
+    .filter(({ destinations }) => destinations.length > 0)
+    .map((forward) => {
+      const key = forward.destinations.join();
+      const pick = picks.get(key) ?? place(forward.destinations);
+      picks.set(key, pick);
+      return { forward, pick };
+    });
+  return { maps, open };
+}
+
 function natTable(forwards: readonly Forward[], { nat, snat, fwmark }: Settings): string[] {
   const { set, test } = marking(fwmark);
-  const slots: string[] = [];
-  // Forwards to the same destinations, as all are on the NodePort layer, share their slots.
-  const offsets = new Map<string, number>();
-  const rules = forwards.map((forward) => {
-    const { destinations, destinationPort } = forward;
-    const key = destinations.join();
-    const offset = offsets.get(key) ?? slots.length;
-    if (!offsets.has(key)) for (const one of destinations) slots.push(`${slots.length} : ${literal.address(one)},`);
-    offsets.set(key, offset);
-    const destination = `numgen inc mod ${destinations.length} offset ${offset} map @${MAP}`;
-    return `${arriving(forward)} ${set("meta")} ${set("ct")} dnat to ${destination} : ${literal.port(destinationPort)}`;
-  });
+  const { maps, open } = layOut(forwards);
+  const rules = open.map(
+    ({ forward, pick }) =>
+      `${arriving(forward)} ${set("meta")} ${set("ct")} dnat to ${pick} : ${literal.port(forward.destinationPort)}`,
+  );
   return block(`table ip ${nat.table}`, [
-    ...block(`map ${MAP}`, [MAP_TYPE, ...(slots.length > 0 ? block("elements =", slots) : [])]),
+    ...maps.flatMap(({ name, slots }) => block(`map ${name}`, [MAP_TYPE, ...block("elements =", slots)])),
     ...block(`chain ${nat.preroutingChain}`, rules),
     ...block(`chain ${nat.postroutingChain}`, snat ? [`${test} masquerade`] : []),
   ]);
