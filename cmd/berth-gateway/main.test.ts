@@ -33,6 +33,8 @@ test("a host that cannot honour a setting is told which", async () => {
   await once(server, "listening");
   expect(await refusal(await configFlag({ listen: taken }))).toMatch(/listen: .*EADDRINUSE/);
   expect(await refusal(await configFlag({ stateDir: tempFile("file", "") }))).toContain("stateDir");
+  const failover = { interface: "absent0", routerID: 1 };
+  expect(await refusal(await configFlag({ failover }))).toContain("failover.interface");
   expect(await refusal(await configFlag({ nftables: { command: [`${tempDir()}/nft`] } }))).toMatch(/nftables.*ENOENT/);
 });
 
