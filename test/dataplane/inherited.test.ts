@@ -1,9 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
+import { frontend } from "../support/agent-fixtures.ts";
+import { controller } from "../support/gateways.ts";
 import { forward, policy, rule, state } from "../support/lbaas-requests.ts";
 import { connect, createNetns, type Netns } from "../support/netns.ts";
 import { HOST_RULES, type InheritedGateway, startInheritedGatewayIn } from "../support/netns-inherited.ts";
 import { ask, startBackend } from "../support/netns-traffic.ts";
+import { tempFile } from "../support/process.ts";
 
 const [HELD, ROUTED] = ["10.100.0.1", "10.100.0.2"];
 const [ONE, TWO] = ["10.2.0.10", "10.2.0.11"];
@@ -43,6 +46,29 @@ const reaches = async () => [
   ...(await ask(client, HELD, 80, { from: INSIDER })),
   ...(await ask(client, HELD, 80, { from: OUTSIDER, ...DROPPED })),
 ];
+
+describe("driven by berth-ccm", () => {
+  useGateway({});
+
+  test("source ranges close one node port and no other, and a rebuilt agent gets them again", async () => {
+    const gateways = controller([gateway], { secretFile: tempFile("secret", gateway.secret), lbaasAgents: true });
+    const toNodes = (port: number) => ({ address: HELD, backends: { kind: "nodes", port } }) as const;
+    gateways.setNodes([ONE]);
+    gateways.setService("a/closed", [frontend(80, { ...toNodes(8080), sourceRanges: [`${INSIDER}/32`] })]);
+    gateways.setService("a/open", [frontend(81, toNodes(8081))]);
+    gateways.start();
+    await gateways.delivered("a/closed");
+    expect(await reaches()).toEqual([`${ONE} 8080`, "silence"]);
+    expect(await ask(client, HELD, 81, { from: OUTSIDER })).toEqual([`${ONE} 8081`]);
+
+    await gateway.program.stop();
+    writeFileSync(gateway.rulesFile, "");
+    await gateway.reboot();
+    await gateway.start();
+    await expect.poll(() => gateways.pushes("apply")).toBe(2);
+    expect(await reaches()).toEqual([`${ONE} 8080`, "silence"]);
+  });
+});
 
 describe("with the default settings, on a host that drops what it would forward", () => {
   useGateway({});

@@ -1,6 +1,6 @@
 import type { Frontend } from "../../wire/table.ts";
 import { admission, type Scope } from "./admission.ts";
-import { disjointRanges, overlap } from "./ranges.ts";
+import { disjointRanges, overlap } from "../../net/ranges.ts";
 import { DIALECTS, type Dialect, dialectOf, literal, MARK } from "./syntax.ts";
 
 /** Without a seed the kernel draws one, and gateways would disagree on where a sticky client goes. */

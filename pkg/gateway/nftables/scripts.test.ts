@@ -3,7 +3,7 @@ import { frontend } from "../../../test/support/agent-fixtures.ts";
 import type { Frontend, Table } from "../../wire/table.ts";
 import { AddressUse } from "../address-use.ts";
 import type { Change } from "../dataplane.ts";
-import { disjointRanges, overlap } from "./ranges.ts";
+import { disjointRanges, overlap } from "../../net/ranges.ts";
 import * as scripts from "./scripts.ts";
 
 const replaceScript = (name: string, table: Table) => scripts.replaceScript(name, table, true);
