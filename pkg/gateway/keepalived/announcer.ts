@@ -2,7 +2,8 @@ import type { Failover } from "../../config/agent.ts";
 import { describeError, type Logger } from "../../observability/logger.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import type { Frontend, Table } from "../../wire/table.ts";
-import { type Change, type DataPlane, replacedBy, writeServices } from "../dataplane.ts";
+import { AddressUse } from "../address-use.ts";
+import { type Change, type DataPlane, writeServices } from "../dataplane.ts";
 import { Keepalived } from "./keepalived.ts";
 
 type Step = () => Promise<void>;
@@ -26,8 +27,7 @@ class Announcer implements DataPlane {
   readonly #log: Logger;
   /** A copy to go back to. Undefined until a table has been put in force. */
   #table: { nodes: Table["nodes"]; readonly services: Map<string, readonly Frontend[]> } | undefined;
-  /** How many frontends use each address, so that a change of backends need not look at the whole table. */
-  #uses = new Map<string, number>();
+  #use = new AddressUse();
 
   constructor(rules: DataPlane, keepalived: Keepalived, log: Logger) {
     this.#rules = rules;
@@ -36,26 +36,25 @@ class Announcer implements DataPlane {
   }
 
   async replace(table: Table): Promise<void> {
-    const uses = count(new Map(), [...table.services.values()].flat(), 1);
-    await this.#move(new Set(uses.keys()), () => this.#rules.replace(table));
-    this.#uses = uses;
+    await this.#move(addressesOf(table), () => this.#rules.replace(table));
+    this.#use = new AddressUse(table);
     this.#table = { nodes: table.nodes, services: new Map(table.services) };
   }
 
   async update(table: Table, change: Change): Promise<void> {
-    const replaced = replacedBy(change, table);
-    const shift = count(count(new Map(), replaced, -1), [...change.services.values()].flat(), 1);
-    const uses = new Map([...shift].map(([address, by]) => [address, (this.#uses.get(address) ?? 0) + by]));
-    const apply = () => this.#rules.update(table, change);
-    if ([...uses].every(([address, n]) => n > 0 && this.#uses.has(address))) await apply();
-    else await this.#move(new Set([...this.#uses.keys(), ...uses.keys()].filter((key) => uses.get(key) !== 0)), apply);
-
-    for (const [address, n] of uses) {
-      if (n > 0) this.#uses.set(address, n);
-      else this.#uses.delete(address);
+    const shift = this.#use.plan(table, change);
+    const changeRules = () => this.#rules.update(table, change);
+    if (shift.added.length + shift.removed.length === 0) {
+      await changeRules();
+    } else {
+      const next = new Set([...addressesOf(table), ...shift.added]);
+      for (const address of shift.removed) next.delete(address);
+      await this.#move(next, changeRules);
     }
-    if (this.#table) writeServices(this.#table.services, change);
-    if (this.#table && change.nodes) this.#table.nodes = change.nodes;
+    shift.commit();
+    if (!this.#table) return;
+    writeServices(this.#table.services, change);
+    this.#table.nodes = change.nodes ?? this.#table.nodes;
   }
 
   async verify(): Promise<void> {
@@ -94,7 +93,6 @@ class Announcer implements DataPlane {
   }
 }
 
-function count(uses: Map<string, number>, frontends: readonly Frontend[], by: 1 | -1): Map<string, number> {
-  for (const { address } of frontends) uses.set(address, (uses.get(address) ?? 0) + by);
-  return uses;
+function addressesOf({ services }: Table): Set<string> {
+  return new Set([...services.values()].flat().map(({ address }) => address));
 }
