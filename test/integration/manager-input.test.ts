@@ -54,7 +54,7 @@ it("lists the mistakes of flags and files together, with no stack trace and no s
 
 it.each([
   [[], "--cloud-config: missing"],
-  [["--cloud-provider=aws"], '--cloud-provider: expected openstack, not "aws"'],
+  [["--cloud-provider=aws"], '--cloud-provider: expected openstack or static, not "aws"'],
   [["--cloud-provider=aws", "--leader-elect=false", "--leader-elect-retry-period=1h"], "--cloud-provider"],
 ])("with %j says what is lacking", async (args, problem) => {
   expect(problemsIn((await finished(...args)).stderr)).toEqual([
