@@ -152,6 +152,28 @@ it("edits the gateways' address pairs around other people's, and reports the lim
   expect(await pairs()).toEqual([second, ...theirs, "203.0.113.0/24"]);
 });
 
+it("keeps the pair of an address that has passed from a vanished port to another", async () => {
+  const { id } = await cloud.create("neutron", "port", { network_id: cloud.ids.network });
+  await scene.start({ agents: [{ url: agent.url, portID: id }] });
+  await scene.serve("web");
+  const [{ port_id, fixed_ip_address: loadBalancerIP }] = await cloud.floatingIPs();
+  await cloud.must("neutron", "DELETE", `/ports/${port_id}`);
+  await scene.serve("heir", { ports: [443], annotations: { [INTERNAL]: "true" }, spec: { loadBalancerIP } });
+  await scene.remove("web");
+  const { port } = await cloud.must("neutron", "GET", `/ports/${id}`);
+  expect(port.allowed_address_pairs).toMatchObject([{ ip_address: loadBalancerIP }]);
+});
+
+it("puts no further internal Service on an address that someone has made public, and warns the first", async () => {
+  await scene.start({ resyncInterval: "1s" });
+  const annotations = { [INTERNAL]: "true" };
+  await scene.serve("inner", { annotations });
+  const [{ id: port_id }] = await cloud.ports();
+  await cloud.create("neutron", "floatingip", { floating_network_id: cloud.ids.publicNetwork, port_id });
+  expect(await scene.told("inner", "ServedWithWarnings")).toContain(INTERNAL);
+  expect(await scene.serve("next", { ports: [443], annotations })).toMatch(/^10\./);
+});
+
 it("serves from a static list without a cloud, remembers it across a restart, and reuses what is freed", async () => {
   const staticAddresses = ["192.0.2.1-192.0.2.2", "fd00:99::/64"];
   const gateway = { secretFile: agent.secretFile, agents: [{ url: agent.url }], staticAddresses };

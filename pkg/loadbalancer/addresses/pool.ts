@@ -132,7 +132,8 @@ export class AddressPool {
     const isUsers = floatingIP !== undefined && floatingIP.ownership !== "owned";
     return {
       handle,
-      kind: { ...kind, network: floatingIP?.networkID ?? kind.network },
+      // A floating IP that someone put on an internal address makes that public, and no place for internal Services.
+      kind: floatingIP ? { ...kind, floating: true, network: floatingIP.networkID } : kind,
       port,
       public: whole,
       known,
@@ -198,9 +199,16 @@ export class AddressPool {
     const { paired } = entry;
     const address = port?.address ?? paired?.address;
     if (address === undefined || (paired?.address === address && paired.allowed === allowed)) return;
-    if (paired && paired.address !== address) this.#pairs.set(paired.address, false, () => {});
     entry.paired = { address, allowed };
-    this.#pairs.set(address, allowed, () => (allowed ? this.#options.onChange(handle) : this.review(handle)));
+    if (paired && paired.address !== address) this.#withdraw(paired.address, () => {});
+    if (allowed) this.#pairs.set(address, true, () => this.#options.onChange(handle));
+    else this.#withdraw(address, () => this.review(handle));
+  }
+
+  /** The cloud may have given the address of a port that vanished to another, which still needs the pair. */
+  #withdraw(address: string, onNews: () => void): void {
+    const needed = [...this.#entries.values()].some(({ paired }) => paired?.allowed && paired.address === address);
+    if (!needed) this.#pairs.set(address, false, onNews);
   }
 
   async #execute(goal: "provision" | "remove", entry: Entry, signal: AbortSignal): Promise<void> {
