@@ -10,7 +10,7 @@ import { done, type Outcome, wait } from "../runtime/outcome.ts";
 import { Listing } from "./addresses/listing.ts";
 import type { Gateways } from "./agents/gateways.ts";
 import { Forwarding } from "./forwarding.ts";
-import { INBOUND_PORT, lbaasAnnotations, registerLbaasGauge } from "./lbaas.ts";
+import { INBOUND_PORT, inheritedPort, lbaasAnnotations, registerLbaasGauge } from "./lbaas.ts";
 import { listenerOf } from "./mapper.ts";
 import { PLACEMENT, placementsOf, readRecord, writeRecord } from "./record.ts";
 import { publishedBy, restore } from "./restore.ts";
@@ -80,7 +80,7 @@ export class Placer {
     const seats = this.#place(service, preset);
     const verdict = judgeSeats(service, seats);
     if (verdict.kind === "wait") return verdict;
-    await host.annotate(service, this.#annotations(service.key, seats), signal);
+    await host.annotate(service, this.#annotations(service, seats), signal);
 
     const delivery = judgeDelivery(gateways.delivery(service.key));
     if ("kind" in delivery) return delivery;
@@ -164,14 +164,18 @@ export class Placer {
     this.#forwarding.set(service, bindings);
   }
 
-  #annotations(key: string, targets: readonly Seat[]): Record<string, string> {
+  #annotations(service: LoadBalancedService, targets: readonly Seat[]): Record<string, string> {
+    const { key } = service;
     const { clusterID: cluster, forLbaas } = this.#parts;
     const ports = this.#seating
       .seatsOf(key)
       .flatMap(({ address: { port, kind }, share: { terms, listeners } }) =>
         port ? { id: port.id, family: kind.family, floating: kind.floating, terms, listeners } : [],
       );
-    const inbound = forLbaas ? targets[0]?.address.port?.id : undefined;
+    const made = targets.map(({ address }) => address).filter(({ port }) => port);
+    const first = made.find(({ kind }) => kind.family === "IPv4") ?? made[0];
+    // Left behind by a move, the old annotation would tell the next leader that ch-k8s-lbaas had moved the Service back.
+    const inbound = forLbaas || inheritedPort(service) ? first?.port?.id : undefined;
     return {
       [PLACEMENT]: writeRecord({ service: key, cluster, realm: this.#realm, ports }),
       ...(inbound && lbaasAnnotations(inbound)),

@@ -138,3 +138,51 @@ it("takes over static addresses, and gives out only those that are idle", async 
   expect([await scene.served("web"), await scene.serve("new")]).toEqual(["192.0.2.1", "192.0.2.2"]);
   expect(cloud.calls).toEqual([]);
 });
+
+it("goes on serving a Service of another class that ch-k8s-lbaas served, until it opts out", async () => {
+  const old = await oldAddress();
+  await oldService("classy", old, { spec: { loadBalancerClass: "example.com/other" } });
+  await start();
+  expect([await scene.served("classy"), scene.forwarded()]).toEqual([old.ip, ["default/classy"]]);
+  await kube.patchService("classy", { metadata: { annotations: { [MANAGED]: "false" } } });
+  await expect.poll(resources).toEqual([]);
+});
+
+it("never deletes an old floating IP that a Service merely asked for", async () => {
+  const { floating_ip_address: ip } = await tagged("floatingip", { floating_network_id: cloud.ids.publicNetwork });
+  await scene.start();
+  expect(await scene.serve("web", { spec: { loadBalancerIP: ip } })).toBe(ip);
+  await scene.remove("web");
+  expect(await resources()).toMatchObject([{ floating_ip_address: ip, port_id: null }]);
+});
+
+it("on berth's own file, keeps the address of an inherited Service that has moved and then lost its port", async () => {
+  const old = await oldAddress();
+  await oldService("web", old);
+  await oldService("tls", old, { ports: [443] });
+  const first = await scene.start();
+  await scene.served("tls");
+  await kube.patchService("tls", { metadata: { annotations: { "berth-ccm.dev/address-group": "none" } } });
+  await expect.poll(() => kube.addressOf("tls")).not.toBe(old.ip);
+  await first.stop();
+  const moved = (await cloud.floatingIPs()).find(({ port_id }) => port_id !== old.id);
+  await cloud.must("neutron", "DELETE", `/ports/${moved.port_id}`);
+
+  await scene.start();
+  await expect
+    .poll(cloud.floatingIPs)
+    .toContainEqual(expect.objectContaining({ id: moved.id, port_id: expect.any(String) }));
+  expect(await kube.addressOf("tls")).toBe(moved.floating_ip_address);
+});
+
+it("serves the rest while the port that one Service names cannot be looked up", async () => {
+  const id = "00000000-0000-4000-8000-000000000000";
+  const heal = cloud.fault({ method: "GET", path: new RegExp(`^/ports/${id}`) }, { status: 403 });
+  await kube.createService("unlucky", { ports: [443], annotations: { [INBOUND_PORT]: id } });
+  await start();
+  await scene.told("unlucky", "SyncLoadBalancerFailed");
+  const web = await scene.serve("web");
+  expect(scene.forwarded()).toEqual(["default/web"]);
+  heal();
+  expect(await scene.served("unlucky")).toBe(web);
+});

@@ -45,8 +45,10 @@ export const isRecorded = (service: Service): boolean => service.metadata.annota
 
 export const hasFinalizer = (service: Service): boolean => service.metadata.finalizers?.includes(FINALIZER) ?? false;
 
-function isForOthers({ metadata: { annotations = {} }, spec: { loadBalancerClass } }: Service): boolean {
-  if (loadBalancerClass !== undefined) return !BACKENDS_BY_CLASS.has(loadBalancerClass);
+function isForOthers({ metadata: { annotations = {} }, spec: { loadBalancerClass }, status }: Service): boolean {
+  // ch-k8s-lbaas served every class, and a class cannot be edited, so what it has given an address must keep that.
+  const inherited = annotations[LBAAS_MANAGED] === "true" && Boolean(status.loadBalancer?.ingress?.length);
+  if (loadBalancerClass !== undefined) return !BACKENDS_BY_CLASS.has(loadBalancerClass) && !inherited;
   return annotations[LBAAS_MANAGED] === "false" && !annotations[BACKEND];
 }
 

@@ -26,6 +26,17 @@ const allocateRequested: Change = {
   },
 };
 
+/** A Service that only asks for a predecessor's floating IP does not make it berth's to delete. */
+const keepRequested: Change = {
+  name: "keep the requested floating IP",
+  isDue: ({ floatingIP, published }) => floatingIP?.ownership === "inherited" && published === undefined,
+  async make(address, { cloud, log }, signal) {
+    const { floatingIP } = address;
+    if (floatingIP) address.floatingIP = await cloud.floatingIPs?.mark(floatingIP, "kept", signal);
+    log.info("Marked a floating IP", { address: floatingIP?.address, as: "kept" });
+  },
+};
+
 const createPort: Change = {
   name: "create port",
   isDue: ({ port }) => !port,
@@ -105,9 +116,9 @@ const deleteFloatingIP: Change = {
 };
 
 const CHANGES = {
-  provision: [allocateRequested, createPort, attachFloatingIP, markPort, markFloatingIP],
+  provision: [allocateRequested, keepRequested, createPort, attachFloatingIP, markPort, markFloatingIP],
   // Only what is marked is deleted. The port goes first: if a machine has taken it, its floating IP stays too.
-  remove: [markPort, markFloatingIP, deletePort, deleteFloatingIP],
+  remove: [keepRequested, markPort, markFloatingIP, deletePort, deleteFloatingIP],
 };
 
 /** Undefined if nothing is due. Each step decides anew, since the one before may have made it due. */
