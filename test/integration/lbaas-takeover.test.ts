@@ -186,3 +186,13 @@ it("serves the rest while the port that one Service names cannot be looked up", 
   heal();
   expect(await scene.served("unlucky")).toBe(web);
 });
+
+it("counts an exhausted quota, and frees the port of the Service that gave up waiting", async () => {
+  await cloud.setQuota({ floatingip: 0 });
+  const ccm = await start();
+  await kube.createService("web");
+  await scene.told("web", "QuotaExceeded");
+  expect((await ccm.get("/metrics")).body).toMatch(/^berth_service_failures_total\{reason="QuotaExceeded"\} [1-9]/m);
+  await scene.remove("web");
+  await expect.poll(resources).toEqual([]);
+});
