@@ -88,6 +88,8 @@ suite() { # a project of vitest.config.ts
 check_shell() { find hack -name '*.sh' -exec shellcheck --external-sources --source-path=SCRIPTDIR .ci/run {} +; }
 
 why_no_kubernetes() { hack/lab/binaries.sh >/dev/null || echo "needs etcd, kube-apiserver and kubectl"; }
+why_no_kube_proxy() { hack/lab/binaries.sh kube-controller-manager kube-proxy >/dev/null || echo "needs kube-controller-manager and kube-proxy"; }
+why_no_gateway() { hash conntrack keepalived 2>/dev/null || echo "needs conntrack and keepalived"; }
 why_no_lab() { lab_is_running || echo "needs the OpenStack lab (hack/lab/openstack.sh install)"; }
 
 # Prints the first reason why a tier cannot run here, or nothing.
@@ -99,10 +101,10 @@ why_not() {
   case $1 in
     shell) command -v shellcheck >/dev/null || echo "needs shellcheck" ;;
     integration) why_no_kubernetes ;;
-    dataplane) why_no_dataplane ;;
+    dataplane) why_no_dataplane; why_no_gateway ;;
     demo) why_no_dataplane; why_no_kubernetes ;;
     contract-lab) why_no_lab ;;
-    e2e) why_no_dataplane; why_no_kubernetes; why_no_lab ;;
+    e2e) why_no_dataplane; why_no_gateway; why_no_kubernetes; why_no_kube_proxy; why_no_lab ;;
   esac | sed -n 1p
 }
 
