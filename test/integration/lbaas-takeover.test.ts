@@ -2,10 +2,7 @@ import { beforeAll, beforeEach, expect, it } from "vitest";
 import { startCluster } from "../support/cluster.ts";
 import { gatewayScene } from "../support/gateway-scene.ts";
 import { lbaasAccount, lbaasTOML, startOnTOML } from "../support/lbaas-controller.ts";
-
-const MANAGED = "cah-loadbalancer.k8s.cloudandheat.com/managed";
-const INBOUND_PORT = "cah-loadbalancer.k8s.cloudandheat.com/inbound-port";
-const DESCRIPTION = "Managed by cah-loadbalancer";
+import { DESCRIPTION, INBOUND_PORT, MANAGED, provisionAsLbaas, serveAsLbaas } from "../support/lbaas-resources.ts";
 
 let cluster, account, scene, kube, cloud, agent;
 
@@ -22,32 +19,12 @@ beforeEach(async () => {
 const start = (settings = {}, clusterID = scene.clusterID) =>
   startOnTOML(lbaasTOML(cloud, [agent], settings), { env: account.env, args: [`--cluster-id=${clusterID}`] });
 
-async function tagged(kind, fields) {
-  const made = await cloud.create("neutron", kind, { ...fields, description: DESCRIPTION });
-  await cloud.must("neutron", "PUT", `/${kind}s/${made.id}/tags`, { tags: [MANAGED] });
-  return made;
-}
-
-/** A port and a floating IP as ch-k8s-lbaas makes them. */
-async function oldAddress() {
-  const { network, subnet, publicNetwork } = cloud.ids;
-  const port = await tagged("port", { network_id: network, fixed_ips: [{ subnet_id: subnet }] });
-  const floatingIP = await tagged("floatingip", { floating_network_id: publicNetwork, port_id: port.id });
-  return { id: port.id, ip: floatingIP.floating_ip_address };
-}
-
-async function oldService(name, { id, ip }, options = {}) {
-  await kube.createService(name, { ...options, annotations: { [MANAGED]: "true", [INBOUND_PORT]: id } });
-  const status = { loadBalancer: { ingress: [{ ip }] } };
-  await cluster.api("PATCH", `/api/v1/namespaces/default/services/${name}/status`, { status });
-}
-
 const resources = async () => [...(await cloud.ports()), ...(await cloud.floatingIPs())];
 
 it("adopts what live Services vouch for, leaves other tagged ports, and keeps all that going back needs", async () => {
-  const [ours, someones] = [await oldAddress(), await oldAddress()];
-  await oldService("web", ours);
-  await oldService("pinned", ours, { ports: [443], spec: { loadBalancerIP: "198.18.3.250" } });
+  const [ours, someones] = [await provisionAsLbaas(cloud), await provisionAsLbaas(cloud)];
+  await serveAsLbaas(cluster, "web", ours);
+  await serveAsLbaas(cluster, "pinned", ours, { ports: [443], spec: { loadBalancerIP: "198.18.3.250" } });
   const ccm = await start();
   expect(await scene.served("web")).toBe(ours.ip);
   expect(await scene.told("pinned", "ServedWithWarnings")).toContain(`${ours.ip} is kept although spec.loadBalancerIP`);
@@ -70,8 +47,8 @@ it("adopts what live Services vouch for, leaves other tagged ports, and keeps al
 });
 
 it("puts the old floating IP on a new port when the old port has vanished", async () => {
-  const old = await oldAddress();
-  await oldService("web", old);
+  const old = await provisionAsLbaas(cloud);
+  await serveAsLbaas(cluster, "web", old);
   await cloud.must("neutron", "DELETE", `/ports/${old.id}`);
   await start();
   expect(await scene.served("web")).toBe(old.ip);
@@ -96,7 +73,7 @@ it("honours a preset port of its own, refuses any other, and is held up by none 
 
   for (const [name, id] of [
     ["nodes", server.portID],
-    ["unproven", (await oldAddress()).id],
+    ["unproven", (await provisionAsLbaas(cloud)).id],
   ]) {
     await kube.createService(name, preset(id));
     expect(await scene.told(name, "ForeignPort")).toContain(id);
@@ -133,7 +110,7 @@ it("frees at start the address of a Service that was deleted meanwhile, but neve
 });
 
 it("takes over static addresses, and gives out only those that are idle", async () => {
-  await oldService("web", { id: "192.0.2.1", ip: "192.0.2.1" });
+  await serveAsLbaas(cluster, "web", { id: "192.0.2.1", ip: "192.0.2.1" });
   await start({ "port-manager": "static", static: { "ipv4-addresses": ["192.0.2.1", "192.0.2.2"] } });
   expect([await scene.served("web"), await scene.serve("new")]).toEqual(["192.0.2.1", "192.0.2.2"]);
   expect(cloud.calls).toEqual([]);
