@@ -21,6 +21,10 @@ export function median(samples: readonly number[]) {
   return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
 }
 
+/** The least sample that this share of them does not exceed. */
+export const percentile = (samples: readonly number[], percent: number) =>
+  samples.toSorted((a, b) => a - b)[Math.ceil((samples.length * percent) / 100) - 1];
+
 /** A figure without samples has missed. */
 export const missed = ({ samples, target = Number.POSITIVE_INFINITY }: Figure) => !(median(samples) <= target);
 
