@@ -84,6 +84,8 @@ export interface FloatingIPs {
   list(signal: AbortSignal): Promise<readonly FloatingIP[]>;
   create(request: FloatingIPRequest, signal: AbortSignal): Promise<FloatingIP>;
   attach(floatingIP: FloatingIP, port: L3Port, signal: AbortSignal): Promise<FloatingIP>;
+  /** Takes a floating IP from another back end's port. */
+  take?(address: string, fromPortID: string, port: L3Port, signal: AbortSignal): Promise<FloatingIP>;
   /** For one that is owned, inherited or kept. */
   mark(floatingIP: FloatingIP, as: "owned" | "kept", signal: AbortSignal): Promise<FloatingIP>;
   /** Succeeds if it is already gone. */

@@ -41,11 +41,17 @@ export interface LoadBalancedService {
   readonly ingress: readonly Ingress[];
   /** It is being deleted, or wants no load balancer any more. */
   readonly leaving: boolean;
+  /** The name of the back end that is recorded on it, whichever cluster's berth did that. */
+  readonly backend?: string | undefined;
+  /** While it moves to that back end, the name of the one that it comes from. */
+  readonly movingFrom?: string | undefined;
 }
 
 /** A Node that may be sent traffic. */
 export interface BackendNode {
   readonly name: string;
+  readonly providerID?: string | undefined;
+  readonly labels: Readonly<Record<string, string>>;
   readonly ready: boolean;
   readonly addresses: readonly NodeAddress[];
 }
@@ -90,6 +96,12 @@ export interface Served {
   readonly warnings: readonly Notice[];
 }
 
+/** A public address that a Service takes from one back end to another, and the port that it is to be taken from. */
+export interface Handover {
+  readonly address: string;
+  readonly portID: string;
+}
+
 /**
  * A way to serve `type: LoadBalancer`. `ensure` and `release` may be repeated at any time, also after a crash half-way,
  * but never overlap for one key. A `RefusedError` leaves what was serving as it is.
@@ -99,7 +111,14 @@ export interface LoadBalancer {
   run(host: LoadBalancerHost, signal: AbortSignal): Promise<void>;
   /** Whether it already serves a Service on which no back end is recorded. */
   recognizes(service: LoadBalancedService, signal: AbortSignal): Promise<boolean>;
-  ensure(service: LoadBalancedService, signal: AbortSignal): Promise<Served | Pending>;
+  /** With a handover it allocates no public address, and takes that one once all else is ready to carry traffic. */
+  ensure(service: LoadBalancedService, signal: AbortSignal, handover?: Handover): Promise<Served | Pending>;
+  /**
+   * Gives the public address that a moving Service still has here, if any, and from then on neither repairs nor replaces
+   * it. It is asked on every pass of the move, and `release` follows. A `RefusedError` names the Services that share the
+   * address. Without this, Services cannot move to or from the back end.
+   */
+  handOver?(service: LoadBalancedService, signal: AbortSignal): Promise<Handover | undefined>;
   /** Removes all that was made for the Service, whatever is left of it. */
   release(service: LoadBalancedService, signal: AbortSignal): Promise<{ readonly kind: "done" } | Pending>;
   /** The names of the annotations that it has stored on the Service. They are removed after `release`. */

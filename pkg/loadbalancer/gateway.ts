@@ -1,5 +1,6 @@
 import { RetryLaterError } from "../cloudprovider/errors.ts";
 import type {
+  Handover,
   LoadBalancedService,
   LoadBalancer,
   LoadBalancerHost,
@@ -55,8 +56,13 @@ export class GatewayLoadBalancer implements LoadBalancer {
     return this.#placer.knows(service.key);
   }
 
-  async ensure(service: LoadBalancedService, signal: AbortSignal): Promise<Served | Pending> {
-    return this.#placer?.ensure(service, signal) ?? wait(BARRIER_WAIT_MS, this.#barrier);
+  async ensure(service: LoadBalancedService, signal: AbortSignal, handover?: Handover): Promise<Served | Pending> {
+    return this.#placer?.ensure(service, signal, handover) ?? wait(BARRIER_WAIT_MS, this.#barrier);
+  }
+
+  async handOver(service: LoadBalancedService): Promise<Handover | undefined> {
+    if (!this.#placer) throw new RetryLaterError(this.#barrier, BARRIER_WAIT_MS);
+    return this.#placer.handOver(service);
   }
 
   async release(service: LoadBalancedService): Promise<Outcome> {

@@ -1,6 +1,12 @@
 import { RefusedError } from "../cloudprovider/errors.ts";
 import type { L3Port, L3Ports } from "../cloudprovider/l3ports.ts";
-import type { LoadBalancedService, LoadBalancerHost, Pending, Served } from "../cloudprovider/loadbalancer.ts";
+import type {
+  Handover,
+  LoadBalancedService,
+  LoadBalancerHost,
+  Pending,
+  Served,
+} from "../cloudprovider/loadbalancer.ts";
 import type { GatewayConfig } from "../config/config.ts";
 import { pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
@@ -14,7 +20,7 @@ import { INBOUND_PORT, inheritedPort, lbaasAnnotations, registerLbaasGauge } fro
 import { listenerOf } from "./mapper.ts";
 import { PLACEMENT, placementsOf, readRecord, writeRecord } from "./record.ts";
 import { publishedBy, restore } from "./restore.ts";
-import { type Departure, type Seat, Seating } from "./seating.ts";
+import { type Departure, type Seat, Seating, type Wishes } from "./seating.ts";
 import { mistakesOf, termsOf, unservedFamilies } from "./terms.ts";
 import { awaiting, judgeDelivery, judgeSeats } from "./verdict.ts";
 
@@ -57,6 +63,7 @@ export class Placer {
     this.#seating.pool.absorb(listing, restore(services, listing, { ...config, clusterID }, this.#seating.mapper));
     for (const service of services.filter(({ key }) => this.knows(key))) {
       if (service.leaving) this.#depart(service);
+      else if (service.movingFrom === "gateway") this.#resumeMove(service);
       else this.#forward(service);
     }
     gateways.onDelivery((key) => host.requeue(key));
@@ -74,10 +81,15 @@ export class Placer {
     return this.#seating.mapper.addressesOf(key).length > 0 || this.#seating.departures.has(key);
   }
 
-  async ensure(service: LoadBalancedService, signal: AbortSignal): Promise<Served | Pending> {
+  async ensure(
+    service: LoadBalancedService,
+    signal: AbortSignal,
+    handover: Handover | undefined,
+  ): Promise<Served | Pending> {
     const { host, gateways, l3Ports } = this.#parts;
     const preset = this.knows(service.key) ? undefined : await this.#preset(service, signal);
-    const seats = this.#place(service, preset);
+    const seats = this.#place(service, { preset, handover });
+    if (handover) this.#claimWhenReady(service.key, seats);
     const verdict = judgeSeats(service, seats);
     if (verdict.kind === "wait") return verdict;
     await host.annotate(service, this.#annotations(service, seats), signal);
@@ -89,6 +101,11 @@ export class Placer {
       ...verdict,
       warnings: [...unserved, ...verdict.warnings, ...this.#forwarding.warnings(service), ...delivery],
     };
+  }
+
+  handOver(service: LoadBalancedService): Handover | undefined {
+    if (this.knows(service.key) && !this.#seating.departures.has(service.key)) this.#forward(service);
+    return this.#seating.emigrate(service.key);
   }
 
   /** The forwards go first and the address last, so that no gateway answers for an address that is someone else's. */
@@ -139,7 +156,7 @@ export class Placer {
   }
 
   /** A Service that is refused stays where it is, and its forwards there still follow its backends. */
-  #place(service: LoadBalancedService, preset: L3Port | undefined): Seat[] {
+  #place(service: LoadBalancedService, wishes: Wishes): Seat[] {
     const { families } = this.#parts.l3Ports;
     try {
       const mistakes = mistakesOf(service, families);
@@ -147,11 +164,23 @@ export class Placer {
       return this.#seating.seat(
         service,
         service.families.filter((family) => families.includes(family)),
-        preset,
+        wishes,
       );
     } finally {
       if (this.knows(service.key)) this.#forward(service);
     }
+  }
+
+  /** A floating IP comes over only once traffic to it would be forwarded. */
+  #claimWhenReady(key: string, seats: readonly Seat[]): void {
+    if (!seats.every(({ address }) => address.port && address.pairProblems)) return;
+    if ("kind" in judgeDelivery(this.#parts.gateways.delivery(key))) return;
+    for (const { address } of seats) this.#seating.pool.claim(address.handle);
+  }
+
+  #resumeMove(service: LoadBalancedService): void {
+    this.#seating.freeze(service.key);
+    this.#forward(service);
   }
 
   #forward(service: LoadBalancedService): void {

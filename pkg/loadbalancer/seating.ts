@@ -1,6 +1,6 @@
 import { RefusedError } from "../cloudprovider/errors.ts";
 import type { IPFamily, L3Port } from "../cloudprovider/l3ports.ts";
-import type { LoadBalancedService } from "../cloudprovider/loadbalancer.ts";
+import type { Handover, LoadBalancedService } from "../cloudprovider/loadbalancer.ts";
 import type { GatewayConfig } from "../config/config.ts";
 import { familyOf } from "../net/address.ts";
 import type { Environment } from "../runtime/environment.ts";
@@ -15,6 +15,13 @@ export interface SeatingOptions extends Pick<PoolOptions, "cloud" | "executor"> 
   readonly config: GatewayConfig;
   /** Called when there is news of a Service's addresses. */
   readonly wake: (key: string) => void;
+}
+
+export interface Wishes {
+  /** A port that a new Service would like. */
+  readonly preset?: L3Port | undefined;
+  /** The floating IP that it brings from another back end. */
+  readonly handover?: Handover | undefined;
 }
 
 /** What a Service has on one address. */
@@ -34,6 +41,8 @@ export class Seating {
   readonly mapper = new PortMapper();
   readonly pool: AddressPool;
   readonly departures = new Map<string, Departure>();
+  /** Services that are moving to another back end. What they alone are on is neither repaired nor joined. */
+  readonly #emigrants = new Set<string>();
   readonly #config: GatewayConfig;
   readonly #env: Environment;
 
@@ -57,19 +66,23 @@ export class Seating {
 
   /**
    * Gives the Service a seat in each family, and returns those. It keeps any other only while its status shows that
-   * one, so that a move has no gap. `preset` is a port that it would like. A RefusedError changes nothing.
+   * one, so that a move has no gap. A RefusedError changes nothing.
    */
-  seat(service: LoadBalancedService, families: readonly IPFamily[], preset: L3Port | undefined): Seat[] {
+  seat(service: LoadBalancedService, families: readonly IPFamily[], { preset, handover }: Wishes): Seat[] {
     const { key } = service;
     const choices = families.map((family) => {
       const want = wantOf(service, family, termsOf(service, family), this.#config);
       const kind = kindOf(family, want.terms, this.#config);
-      return { want, kind, ...this.#choose(want, kind, preset) };
+      const takes = kind.floating && handover && (kind.requested ?? handover.address) === handover.address;
+      const sought = takes ? { ...kind, requested: handover.address } : kind;
+      return { want, kind, incoming: takes ? handover : undefined, ...this.#choose(want, sought, preset) };
     });
     this.departures.delete(key);
-    const targets = choices.map(({ want, kind, handle, preferred }) => {
+    this.#stopEmigrating(key);
+    const targets = choices.map(({ want, kind, incoming, handle, preferred }) => {
       const target = handle ?? this.pool.open(kind, preferred);
       this.#hold(target, want);
+      this.pool.expect(target, incoming);
       return target;
     });
 
@@ -83,6 +96,22 @@ export class Seating {
     return targets.flatMap((target) => seats.find(({ address }) => address.handle === target) ?? []);
   }
 
+  /** Gives the Service's floating IP, and leaves that alone from now on. Refuses if others are on it. */
+  emigrate(key: string): Handover | undefined {
+    const { address } = this.seatsOf(key).find((seat) => seat.address.kind.floating && seat.address.public) ?? {};
+    const others = address ? this.mapper.holdersOf(address.handle).filter((other) => other !== key) : [];
+    if (others.length > 0) {
+      const fix = 'move or delete those first, or set berth-ccm.dev/address-group to "none" for an address of its own';
+      throw new RefusedError("MoveRefused", `${address?.public} is shared with ${others.sort().join(", ")}; ${fix}`);
+    }
+    this.freeze(key);
+    return address?.public && address.port ? { address: address.public, portID: address.port.id } : undefined;
+  }
+
+  freeze(key: string): void {
+    if (this.mapper.addressesOf(key).length > 0) this.#emigrants.add(key);
+  }
+
   /** Frees the Service's listeners. Its addresses stay until `vacate`. */
   depart(key: string, keepFloatingIP: boolean): Departure {
     const departure = this.departures.get(key) ?? {
@@ -90,6 +119,7 @@ export class Seating {
       handles: this.mapper.addressesOf(key),
     };
     this.departures.set(key, departure);
+    this.#stopEmigrating(key);
     for (const { address, share } of this.seatsOf(key)) {
       if (keepFloatingIP) this.pool.setKeep(address.handle, true);
       this.mapper.hold(address.handle, { ...share, listeners: [] });
@@ -109,7 +139,8 @@ export class Seating {
     const choose = (extra: (address: AddressState) => boolean): string | undefined =>
       this.mapper.choose(want, {
         established: (handle) => test(handle, ({ known }) => known !== undefined),
-        suits: (handle) => test(handle, (address) => suits(address, kind) && extra(address)),
+        suits: (handle) =>
+          test(handle, (address) => suits(address, kind) && extra(address)) && !this.#isPromised(handle, want.key),
       });
 
     const { requested } = kind;
@@ -141,6 +172,16 @@ export class Seating {
     if (!address?.failure && (address?.public === undefined || !address.pairProblems)) this.pool.review(handle);
   }
 
+  #isPromised(handle: string, asker: string): boolean {
+    return (
+      this.#emigrants.size > 0 && this.mapper.holdersOf(handle).some((key) => key !== asker && this.#emigrants.has(key))
+    );
+  }
+
+  #stopEmigrating(key: string): void {
+    if (this.#emigrants.delete(key)) for (const handle of this.mapper.addressesOf(key)) this.pool.doubt(handle);
+  }
+
   #leave(key: string, handle: string): void {
     this.mapper.drop(key, handle);
     if (this.mapper.holdersOf(handle).length === 0) this.pool.review(handle);
@@ -149,6 +190,6 @@ export class Seating {
   #demand(handle: string): Demand {
     const holders = this.mapper.holdersOf(handle);
     if (holders.length === 0) return "unused";
-    return holders.every((key) => this.departures.has(key)) ? "idle" : "needed";
+    return holders.every((key) => this.departures.has(key) || this.#emigrants.has(key)) ? "idle" : "needed";
   }
 }

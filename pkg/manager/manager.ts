@@ -54,7 +54,10 @@ export async function runManager(options: ManagerOptions, env: Environment, sign
     const cluster = { name: options.cluster.name, id: options.cluster.id ?? (await findClusterID(kube, env, signal)) };
     env.log.info("Serving the cluster", cluster);
     waitingFor = "the provider";
-    cloud = await untilAborted(Promise.resolve(options.provider.create({ ...env, cluster, cloudConfigFile })), signal);
+    cloud = await untilAborted(
+      Promise.resolve(options.provider.create({ ...env, cluster, cloudConfigFile, plans: executor })),
+      signal,
+    );
     waitingFor = undefined;
 
     const parts = { ...env, cluster, config, tuning, kube, executor, cloud };

@@ -20,12 +20,14 @@ const BACKSTOP_MS = 30_000;
 
 /** Keeps a back end from starting until the caches that it needs have synced: it would take them for empty. */
 export class Gate implements LoadBalancer {
+  readonly handOver: LoadBalancer["handOver"];
   readonly #backend: LoadBalancer;
   readonly #need: Need;
   readonly #directory: EndpointDirectory;
   #obstacle: Obstacle | undefined = { kind: "loading" };
 
   constructor(backend: LoadBalancer, need: Need, directory: EndpointDirectory) {
+    this.handOver = backend.handOver && (async (service, signal) => this.#open().handOver?.(service, signal));
     this.#backend = backend;
     this.#need = need;
     this.#directory = directory;
@@ -51,8 +53,8 @@ export class Gate implements LoadBalancer {
     return this.#open().recognizes(service, signal);
   }
 
-  async ensure(service: LoadBalancedService, signal: AbortSignal): ReturnType<LoadBalancer["ensure"]> {
-    return this.#open().ensure(service, signal);
+  async ensure(...given: Parameters<LoadBalancer["ensure"]>): ReturnType<LoadBalancer["ensure"]> {
+    return this.#open().ensure(...given);
   }
 
   async release(service: LoadBalancedService, signal: AbortSignal): ReturnType<LoadBalancer["release"]> {

@@ -7,9 +7,10 @@ import { EndpointDirectory } from "../endpoints/directory.ts";
 import { Gate, needOf } from "../endpoints/gate.ts";
 import { whyNoLoadBalancers } from "../load-balancing.ts";
 import { patiently } from "../waiting.ts";
-import { isLeaving, isRecorded } from "./claim.ts";
+import { isLeaving } from "./claim.ts";
 import { createHost, involvesLoadBalancer } from "./host.ts";
 import { ServiceReconciler } from "./reconciler.ts";
+import { isRecorded } from "./record.ts";
 import { ServiceWriter } from "./writer.ts";
 
 const DEFAULT_WORKERS = 16;

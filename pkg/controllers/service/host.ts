@@ -3,7 +3,8 @@ import type { BackendNode, LoadBalancerHost } from "../../cloudprovider/loadbala
 import type { Informer } from "../../kube/informer.ts";
 import type { Node, Service } from "../../kube/objects.ts";
 import type { EndpointDirectory } from "../endpoints/directory.ts";
-import { hasFinalizer, isRecorded } from "./claim.ts";
+import { hasFinalizer } from "./claim.ts";
+import { isRecorded } from "./record.ts";
 import { nodeView, serviceView } from "./view.ts";
 import { readyCondition, type ServiceWriter } from "./writer.ts";
 

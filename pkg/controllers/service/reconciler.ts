@@ -1,14 +1,17 @@
-import { RetryLaterError } from "../../cloudprovider/errors.ts";
-import type { LoadBalancer } from "../../cloudprovider/loadbalancer.ts";
+import { RefusedError, RetryLaterError } from "../../cloudprovider/errors.ts";
+import type { Handover, LoadBalancer, Notice } from "../../cloudprovider/loadbalancer.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Service } from "../../kube/objects.ts";
 import { keyOf } from "../../kube/resources.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
-import { BACKEND, claimOf, hasFinalizer, isRecorded, SERVED_BY, type Setting, servedBy } from "./claim.ts";
+import { BACKEND, type Claim, claimOf, hasFinalizer, isLeaving, type Setting } from "./claim.ts";
+import { recordOf, SERVED_BY, servedBy } from "./record.ts";
 import { Reporter } from "./report.ts";
 import { serviceView, viewWarnings } from "./view.ts";
 import type { ServiceWriter } from "./writer.ts";
+
+type Move = Extract<Claim, { kind: "move" }>;
 
 /** Takes each Service to its back end, and what that answers to the Service. */
 export class ServiceReconciler {
@@ -18,38 +21,40 @@ export class ServiceReconciler {
   readonly #writer: ServiceWriter;
   readonly #reporter: Reporter;
   /** Services that went before they were released, as they can when no finalizer holds them. */
-  readonly #departed = new Map<string, { readonly service: Service; readonly backend: string }>();
+  readonly #departed = new Map<string, { readonly service: Service; readonly backends: readonly string[] }>();
   /** The UIDs of Services whose release has begun, and whether it has ended. */
   readonly #released = new Map<string, boolean>();
 
   constructor(context: ControllerContext, cache: Informer<Service>, writer: ServiceWriter) {
+    const { config, cloud, cluster, events, loadBalancers } = context;
     this.#context = context;
     this.#cache = cache;
     this.#writer = writer;
-    this.#reporter = new Reporter(writer, context.events, context);
+    this.#reporter = new Reporter(writer, events, context);
+    const { defaultBackend } = config.loadBalancer;
     this.#setting = {
-      clusterID: context.cluster.id,
-      defaultBackend: context.config.loadBalancer.defaultBackend,
-      backends: [...context.loadBalancers.keys()],
+      clusterID: cluster.id,
+      defaultBackend: defaultBackend === "gateway" ? defaultBackend : (cloud.loadBalancer?.name ?? defaultBackend),
+      backends: [...loadBalancers.keys()],
     };
   }
 
   noteDeparted(service: Service): void {
-    const claim = claimOf(service, this.#setting);
     const key = keyOf(service);
+    const { uid } = service.metadata;
+    const claim = claimOf({ ...service, spec: { ...service.spec, type: "ClusterIP" } }, this.#setting);
     // A successor is not served until its predecessor is released, so only the first can have anything.
-    if (isRecorded(service) && "backend" in claim && claim.backend && !this.#released.get(service.metadata.uid)) {
-      if (!this.#departed.has(key)) this.#departed.set(key, { service, backend: claim.backend });
+    if (claim.kind === "release" && !this.#released.get(uid) && !this.#departed.has(key)) {
+      this.#departed.set(key, { service, backends: claim.backends });
     }
-    this.#released.delete(service.metadata.uid);
+    this.#released.delete(uid);
     this.#reporter.forget(service);
   }
 
   async reconcile(key: string, signal: AbortSignal): Promise<Outcome> {
     const departed = this.#departed.get(key);
     if (departed) {
-      const view = { ...serviceView(departed.service), leaving: true };
-      const outcome = await this.#backend(departed.backend).release(view, signal);
+      const outcome = await this.#releaseFrom(departed.backends, departed.service, signal);
       if (outcome.kind === "wait") return outcome;
       this.#departed.delete(key);
     }
@@ -76,66 +81,118 @@ export class ServiceReconciler {
         await this.#reporter.refused(service, claim, signal);
         return done;
       case "serve":
-        return this.#serve(service, claim.backend, signal);
+        return this.#serve(await this.#record(service, claim, signal), claim.backend, {}, signal);
+      case "move":
+        return this.#move(service, claim, signal);
       case "release":
-        return this.#release(service, claim.backend, signal);
+        return this.#release(service, claim.backends, signal);
       case "unrecorded": {
-        const backend = (await this.#recognize(service, signal)) ?? claim.backend;
-        if (backend) return this.#serve(service, backend, signal);
-        return this.#leave(service, `set the annotation ${BACKEND} to have berth serve it on a new one`, signal);
-      }
-      case "abandoned": {
-        const backend = await this.#recognize(service, signal);
-        // Once released it would be recognised no more, so the back end is recorded first.
-        if (backend) return this.#release(await this.#record(service, backend, undefined, signal), backend, signal);
-        return this.#leave(service, "once it is deleted in the cloud, remove the Service's finalizer", signal);
+        const backend = (await this.#recognize(service, signal)) ?? claim.fallback;
+        if (backend === undefined) return this.#leave(service, signal);
+        return this.#follow(await this.#record(service, { backend }, signal), signal);
       }
     }
   }
 
-  async #serve(found: Service, backend: string, signal: AbortSignal): Promise<Outcome> {
-    const { config, events } = this.#context;
-    // ch-k8s-lbaas would never remove a finalizer, and going back to it must need no clean-up.
-    const finalizer = config.origin === "lbaas" ? undefined : true;
-    const claimed = await this.#record(found, backend, finalizer, signal);
-    if (claimed !== found) events.normal(claimed, "EnsuringLoadBalancer", `the ${backend} back end takes this Service`);
-
-    const result = await this.#backend(backend).ensure(serviceView(claimed), signal);
-    const service = this.#latest(claimed);
-    if (result.kind === "wait") return this.#reporter.waiting(service, result, signal);
-    const warnings = [...viewWarnings(claimed), ...result.warnings];
-    await this.#reporter.served(service, backend, { ...result, warnings }, signal);
+  async #serve(
+    service: Service,
+    backend: string,
+    { handover, warnings = [] }: { readonly handover?: Handover | undefined; readonly warnings?: readonly Notice[] },
+    signal: AbortSignal,
+  ): Promise<Outcome> {
+    const result = await this.#backend(backend).ensure(serviceView(service), signal, handover);
+    if (result.kind === "wait") return this.#reporter.waiting(this.#latest(service), result, signal);
+    const all = [...warnings, ...viewWarnings(service), ...result.warnings];
+    await this.#reporter.served(this.#latest(service), backend, { ...result, warnings: all }, signal);
     return done;
   }
 
-  async #release(service: Service, name: string, signal: AbortSignal): Promise<Outcome> {
+  /** Builds the new side, has it take the address, and only then removes the old side. */
+  async #move(found: Service, move: Move, signal: AbortSignal): Promise<Outcome> {
+    const { backend, from, begun } = move;
+    let handover: Handover | undefined;
+    try {
+      handover = await this.#handOver(found, move, signal);
+    } catch (error) {
+      if (begun || !(error instanceof RefusedError)) throw error;
+      const message = `it is not moved to the ${backend} back end: ${error.message}`;
+      return this.#serve(found, from, { warnings: [{ reason: "MoveRefused", message }] }, signal);
+    }
+    const service = await this.#record(found, move, signal);
+    const served = await this.#serve(service, backend, { handover }, signal);
+    if (served.kind === "wait") return served;
+    const released = await this.#releaseFrom([from], this.#latest(service), signal);
+    if (released.kind === "wait") return released;
+
+    const annotations = { ...this.#traces([from], service), [SERVED_BY]: servedBy(backend, this.#setting.clusterID) };
+    await this.#writer.setMetadata(this.#latest(service), { annotations }, signal);
+    this.#context.log.info("Moved", { service: keyOf(service), from, backend });
+    this.#context.events.normal(service, "MovedLoadBalancer", `it has left the ${from} back end for ${backend}`);
+    return done;
+  }
+
+  async #handOver(service: Service, { backend, from }: Move, signal: AbortSignal): Promise<Handover | undefined> {
+    const old = this.#backend(from);
+    if (old.handOver && this.#backend(backend).handOver) return old.handOver(serviceView(service), signal);
+    throw new RefusedError(
+      "MoveRefused",
+      "one of the two cannot hand addresses over; delete the Service and create it anew",
+    );
+  }
+
+  async #release(service: Service, backends: readonly string[], signal: AbortSignal): Promise<Outcome> {
     const { events, log } = this.#context;
     const { uid, deletionTimestamp, finalizers } = service.metadata;
-    const backend = this.#backend(name);
-    if (!this.#released.has(uid)) events.normal(service, "DeletingLoadBalancer", `the ${name} back end lets it go`);
+    if (!this.#released.has(uid)) events.normal(service, "DeletingLoadBalancer", "its load balancer is being deleted");
     this.#released.set(uid, false);
-    const outcome = await backend.release(serviceView(service), signal);
+    const outcome = await this.#releaseFrom(backends, service, signal);
     if (outcome.kind === "wait") return outcome;
     this.#released.set(uid, true);
 
     const goesAtOnce = deletionTimestamp !== undefined && finalizers?.length === 1 && hasFinalizer(service);
     if (!goesAtOnce) await this.#writer.clearStatus(service, signal);
-    const annotations = Object.fromEntries(
-      [SERVED_BY, ...backend.traces(serviceView(service))].map((annotation) => [annotation, null]),
-    );
+    const annotations = { ...this.#traces(backends, service), [SERVED_BY]: null };
     await this.#writer.setMetadata(service, { annotations, finalizer: false }, signal);
     if (deletionTimestamp === undefined) this.#released.delete(uid);
-    log.info("Released", { service: keyOf(service), backend: name });
+    log.info("Released", { service: keyOf(service), backend: backends.join(",") });
     events.normal(service, "DeletedLoadBalancer", "its load balancer is gone");
     return done;
   }
 
-  #record(service: Service, backend: string, finalizer: true | undefined, signal: AbortSignal): Promise<Service> {
-    const annotations = { [SERVED_BY]: servedBy(backend, this.#context.cluster.id) };
-    return this.#writer.setMetadata(service, { annotations, finalizer }, signal);
+  async #releaseFrom(backends: readonly string[], service: Service, signal: AbortSignal): Promise<Outcome> {
+    for (const backend of backends) {
+      const outcome = await this.#backend(backend).release({ ...serviceView(service), leaving: true }, signal);
+      if (outcome.kind === "wait") return outcome;
+    }
+    return done;
   }
 
-  async #leave(service: Service, fix: string, signal: AbortSignal): Promise<Outcome> {
+  #traces(backends: readonly string[], service: Service): Record<string, null> {
+    const names = backends.flatMap((backend) => this.#backend(backend).traces(serviceView(service)));
+    return Object.fromEntries(names.map((name) => [name, null]));
+  }
+
+  /** Says on the Service who serves it, before that back end makes anything. */
+  async #record(
+    service: Service,
+    { backend, from }: { readonly backend: string; readonly from?: string },
+    signal: AbortSignal,
+  ): Promise<Service> {
+    const { config, events } = this.#context;
+    // ch-k8s-lbaas would never remove a finalizer, and going back to it must need no clean-up.
+    const finalizer = config.origin === "lbaas" || isLeaving(service) ? undefined : true;
+    const annotations = { [SERVED_BY]: servedBy(backend, this.#setting.clusterID, from) };
+    const recorded = await this.#writer.setMetadata(service, { annotations, finalizer }, signal);
+    if (recordOf(service)?.backend !== backend && !isLeaving(service)) {
+      events.normal(recorded, "EnsuringLoadBalancer", `the ${backend} back end takes this Service`);
+    }
+    return recorded;
+  }
+
+  async #leave(service: Service, signal: AbortSignal): Promise<Outcome> {
+    const fix = isLeaving(service)
+      ? "once it is deleted in the cloud, remove the Service's finalizer"
+      : `set the annotation ${BACKEND} to have berth serve it on a new one`;
     const message = `none of berth's back ends made this Service's load balancer, so it is left as it is; ${fix}`;
     await this.#reporter.refused(service, { reason: "UnknownLoadBalancer", message }, signal);
     return done;

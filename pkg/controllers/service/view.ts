@@ -3,6 +3,7 @@ import type { Node, Service } from "../../kube/objects.ts";
 import { keyOf } from "../../kube/resources.ts";
 import { canonicalAddress, canonicalCIDR } from "../../net/address.ts";
 import { isLeaving } from "./claim.ts";
+import { recordOf } from "./record.ts";
 
 const SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges";
 const EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -13,6 +14,7 @@ const NOT_EXCLUDED = new Set(["false", "False", "FALSE", "f", "F", "0"]);
 /** A Service as the back ends see it. */
 export function serviceView(service: Service): LoadBalancedService {
   const { metadata, spec, status } = service;
+  const record = recordOf(service);
   const affinitySeconds = spec.sessionAffinityConfig?.clientIP?.timeoutSeconds;
   return {
     key: keyOf(service),
@@ -31,6 +33,8 @@ export function serviceView(service: Service): LoadBalancedService {
     clusterIPs: (spec.clusterIPs ?? []).flatMap((address) => canonicalAddress(address) ?? []),
     ingress: status.loadBalancer?.ingress ?? [],
     leaving: isLeaving(service),
+    backend: record?.backend,
+    movingFrom: record?.from,
   };
 }
 
@@ -60,6 +64,8 @@ export function nodeView({ metadata, spec, status }: Node): BackendNode | undefi
   if (spec.taints?.some(({ key }) => key === "ToBeDeletedByClusterAutoscaler")) return undefined;
   return {
     name: metadata.name,
+    providerID: spec.providerID,
+    labels: metadata.labels ?? {},
     ready: status.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false,
     addresses: status.addresses ?? [],
   };

@@ -1,4 +1,5 @@
 import type { FloatingIP, IPFamily, L3Port } from "../../cloudprovider/l3ports.ts";
+import type { Handover } from "../../cloudprovider/loadbalancer.ts";
 
 /** Settled when an address is made, so that no later setting exposes or replaces it. */
 export interface Kind {
@@ -24,6 +25,8 @@ export interface Address {
   readonly preferred?: string | undefined;
   /** Whether its floating IP is to outlive it. Undefined leaves that as the cloud has it. */
   keep?: boolean | undefined;
+  /** Its floating IP is still with another back end. It is taken once it is `due`, and no other is allocated. */
+  incoming?: { readonly handover: Handover; readonly due: boolean } | undefined;
 }
 
 /** What clients connect to, once the address is whole. */

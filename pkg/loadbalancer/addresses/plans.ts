@@ -18,7 +18,7 @@ interface Change {
 /** Comes before the port, so that an address which is not to be had costs nothing. */
 const allocateRequested: Change = {
   name: "allocate the requested floating IP",
-  isDue: ({ kind, floatingIP }) => kind.floating && kind.requested !== undefined && !floatingIP,
+  isDue: ({ kind, floatingIP, incoming }) => !incoming && kind.floating && kind.requested !== undefined && !floatingIP,
   async make(address, { cloud, log }, signal) {
     const { network: networkID, requested: required } = address.kind;
     address.floatingIP = await cloud.floatingIPs?.create({ networkID, required }, signal);
@@ -50,7 +50,7 @@ const createPort: Change = {
 
 const attachFloatingIP: Change = {
   name: "attach floating IP",
-  isDue: (address) => address.kind.floating && publicAddress(address) === undefined,
+  isDue: (address) => !address.incoming && address.kind.floating && publicAddress(address) === undefined,
   async make(address, { cloud: { floatingIPs }, log }, signal) {
     const { port, floatingIP, kind } = address;
     if (!port || !floatingIPs) return;
@@ -59,6 +59,19 @@ const attachFloatingIP: Change = {
       : floatingIPs.create({ networkID: kind.network, port }, signal));
     const fields = { address: address.floatingIP.address, port: port.id };
     log.info(floatingIP ? "Attached a floating IP" : "Created a floating IP", fields);
+  },
+};
+
+const takeFloatingIP: Change = {
+  name: "take floating IP",
+  isDue: ({ incoming }) => incoming?.due === true,
+  async make(address, { cloud, log }, signal) {
+    const { port, incoming } = address;
+    if (!port || !incoming) return;
+    const { handover } = incoming;
+    address.floatingIP = await cloud.floatingIPs?.take?.(handover.address, handover.portID, port, signal);
+    address.incoming = undefined;
+    log.info("Took a floating IP from another back end", { address: handover.address, port: port.id });
   },
 };
 
@@ -116,7 +129,7 @@ const deleteFloatingIP: Change = {
 };
 
 const CHANGES = {
-  provision: [allocateRequested, keepRequested, createPort, attachFloatingIP, markPort, markFloatingIP],
+  provision: [allocateRequested, keepRequested, createPort, takeFloatingIP, attachFloatingIP, markPort, markFloatingIP],
   // Only what is marked is deleted. The port goes first: if a machine has taken it, its floating IP stays too.
   remove: [keepRequested, markPort, markFloatingIP, deletePort, deleteFloatingIP],
 };

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { RefusedError, RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { L3Port } from "../../cloudprovider/l3ports.ts";
+import type { Handover } from "../../cloudprovider/loadbalancer.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
@@ -115,6 +117,32 @@ export class AddressPool {
     this.review(handle);
   }
 
+  /** Says which floating IP the address is to take from another back end, if any. */
+  expect(handle: string, handover: Handover | undefined): void {
+    const address = this.#entries.get(handle)?.address;
+    if (!address || isDeepStrictEqual(address.incoming?.handover, handover)) return;
+    if (handover && publicAddress(address) === handover.address) return;
+    address.incoming = handover && { handover, due: false };
+    this.review(handle);
+  }
+
+  /** Has the floating IP that the address expects taken now. */
+  claim(handle: string): void {
+    const address = this.#entries.get(handle)?.address;
+    if (address?.incoming?.due !== false) return;
+    address.incoming = { ...address.incoming, due: true };
+    this.review(handle);
+  }
+
+  /** Has the address's floating IP looked for afresh, since another back end may have taken it. */
+  doubt(handle: string): void {
+    const entry = this.#entries.get(handle);
+    if (!entry?.address.floatingIP) return;
+    Object.assign(entry, { unsure: true, knownAt: this.#env.clock.monotonic() });
+    entry.address.floatingIP = undefined;
+    this.review(handle);
+  }
+
   /** Undefined once the address is gone. */
   state(handle: string): AddressState | undefined {
     const entry = this.#entries.get(handle);
@@ -137,7 +165,7 @@ export class AddressPool {
       port,
       public: whole,
       known,
-      reserved: kind.requested !== undefined && (known === undefined || isUsers),
+      reserved: address.incoming !== undefined || (kind.requested !== undefined && (known === undefined || isUsers)),
       pairProblems: port && this.#pairs.problems(port.address),
       failure,
     };

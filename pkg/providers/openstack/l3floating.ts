@@ -4,6 +4,7 @@ import { ApiError } from "../../openstack/errors.ts";
 import type { FloatingIP as NeutronFloatingIP } from "../../openstack/neutron.ts";
 import type { OpenStack } from "../../openstack/openstack.ts";
 import { translating } from "./errors.ts";
+import { takeFloatingIP } from "./handover.ts";
 import type { GatewayMarks } from "./l3marks.ts";
 
 /** The floating IPs in front of the gateways' ports. */
@@ -50,6 +51,13 @@ export class NeutronFloatingIPs implements FloatingIPs {
     const { id, revision_number: revision } = await this.#existing(floatingIP, signal);
     const body = { port_id: port.id, fixed_ip_address: port.address };
     return this.#view(await translating(this.#cloud.neutron.floatingIPs.update(id, body, { revision }, signal)));
+  }
+
+  async take(address: string, fromPortID: string, port: L3Port, signal: AbortSignal): Promise<FloatingIP> {
+    const { cluster, description } = this.#marks;
+    const destination = { portID: port.id, fixedAddress: port.address, description };
+    const taking = takeFloatingIP(this.#cloud.neutron, cluster, { address, portID: fromPortID }, destination, signal);
+    return this.#view(await translating(taking));
   }
 
   async mark(floatingIP: FloatingIP, as: "owned" | "kept", signal: AbortSignal): Promise<FloatingIP> {

@@ -16,11 +16,13 @@ interface Marked {
 
 /** Reads and writes the marks on the gateways' ports and floating IPs. */
 export class GatewayMarks {
+  readonly cluster: Cluster;
   readonly #marks: Readonly<Record<"owned" | "kept", string>>;
   readonly #forLbaas: boolean;
 
   /** `forLbaas`: ch-k8s-lbaas may take over again, so everything is to bear its marks too. */
   constructor(cluster: Cluster, forLbaas: boolean) {
+    this.cluster = cluster;
     this.#marks = { owned: ownerMark(cluster, "gateway"), kept: ownerMark(cluster, "kept") };
     this.#forLbaas = forLbaas;
   }

@@ -1,7 +1,7 @@
 import type { Cluster } from "../../cloudprovider/provider.ts";
 
 /** `kept`: made by berth, but no longer berth's to delete. */
-export type Use = "gateway" | "kept";
+export type Use = "gateway" | "octavia" | "kept";
 
 const MARK = /\[berth-ccm\.dev\/[^\]]*\]/;
 
