@@ -1,4 +1,4 @@
-import { type EndpointChoice, findEndpoint } from "./catalog.ts";
+import { addressOf, type EndpointChoice, findEndpoint } from "./catalog.ts";
 import type { Channel, ChannelRequest } from "./channel.ts";
 import { ApiError, type ServiceName } from "./errors.ts";
 import type { Token } from "./keystone.ts";
@@ -22,6 +22,11 @@ export class Api {
     this.#channel = channel;
     this.#session = session;
     this.#where = where;
+  }
+
+  async isOffered(signal: AbortSignal): Promise<boolean> {
+    const { catalog } = await this.#session.token(signal);
+    return addressOf(catalog, this.service, this.#where) !== undefined;
   }
 
   /** Resolves to the body of a successful reply. */

@@ -26,6 +26,8 @@ const SERVICES: Readonly<Record<ServiceName, { readonly type: string; root(path:
   // Older clouds put the project's ID after the version.
   nova: { type: "compute", root: (path) => (/\/v2(\.\d+)?(\/[^/]+)?$/.test(path) ? path : `${path}/v2.1`) },
   neutron: { type: "network", root: (path) => `${path.replace(/\/v2\.0$/, "")}/v2.0` },
+  octavia: { type: "load-balancer", root: (path) => `${path.replace(/\/v2(\.0)?$/, "")}/v2/lbaas` },
+  barbican: { type: "key-manager", root: (path) => `${path.replace(/\/v1$/, "")}/v1` },
 };
 
 /** The versioned root of a service, ending in a slash, from an address with or without the version. */
@@ -37,23 +39,29 @@ export function apiRoot(service: ServiceName, address: string): URL {
   return new URL(`${origin}${SERVICES[service].root(pathname.replace(/\/+$/, ""))}/`);
 }
 
-export function findEndpoint(
-  catalog: Catalog,
-  service: ServiceName,
-  { region, interface: wanted, endpoints: overrides }: EndpointChoice,
-): URL {
-  const { type } = SERVICES[service];
-  const override = overrides?.[type];
-  if (override) return apiRoot(service, override);
+const endpointsOf = (catalog: Catalog, service: ServiceName) =>
+  catalog.filter(({ type }) => type === SERVICES[service].type).flatMap((entry) => entry.endpoints);
+
+/** Undefined if the project is not offered the service in that region and on that interface. */
+export function addressOf(catalog: Catalog, service: ServiceName, where: EndpointChoice): string | undefined {
+  const { region, interface: wanted, endpoints: overrides } = where;
+  const found = endpointsOf(catalog, service).find(
+    (endpoint) => endpoint.interface === wanted && (!region || [endpoint.region, endpoint.region_id].includes(region)),
+  );
+  return overrides?.[SERVICES[service].type] || found?.url;
+}
+
+export function findEndpoint(catalog: Catalog, service: ServiceName, where: EndpointChoice): URL {
+  const address = addressOf(catalog, service, where);
+  if (address !== undefined) return apiRoot(service, address);
   if (catalog.length === 0) {
     throw new BadReplyError("the login gave no service catalog, so it has no project: set tenant-id or tenant-name");
   }
-  const endpoints = catalog.filter((entry) => entry.type === type).flatMap((entry) => entry.endpoints);
-  const found = endpoints.find(
-    (endpoint) => endpoint.interface === wanted && (!region || [endpoint.region, endpoint.region_id].includes(region)),
+  const { type } = SERVICES[service];
+  const { region, interface: wanted } = where;
+  const offered = endpointsOf(catalog, service).map(
+    (endpoint) => `${endpoint.interface} in ${endpoint.region_id ?? endpoint.region}`,
   );
-  if (found) return apiRoot(service, found.url);
-  const offered = endpoints.map((endpoint) => `${endpoint.interface} in ${endpoint.region_id ?? endpoint.region}`);
   const fix =
     offered.length > 0
       ? `set os-endpoint-type and region to one of: ${offered.join(", ")}`

@@ -8,6 +8,10 @@ export interface Precondition {
   readonly revision?: number | undefined;
 }
 
+interface Deletion extends Precondition {
+  readonly query?: URLSearchParams;
+}
+
 export interface CollectionKind<T> extends ResourceKind<T> {
   /** Lists ask for only these, which halves their time and size. */
   readonly fields?: readonly string[];
@@ -20,7 +24,7 @@ interface Item {
 }
 
 /** One kind of resource in Neutron's style. There is no bulk create: one that fails part-way leaks addresses. */
-export class Collection<T extends Item, Body extends object = never> {
+export class Collection<T extends Item, Body extends object = never, Changes extends object = Partial<Body>> {
   readonly #api: Api;
   readonly #kind: CollectionKind<T>;
   readonly #reader: ResourceReader<T>;
@@ -53,7 +57,7 @@ export class Collection<T extends Item, Body extends object = never> {
   }
 
   /** A list in the body replaces the resource's list, so pass the revision that it was read at. */
-  async update(id: string, body: Partial<Body>, precondition: Precondition, signal: AbortSignal): Promise<T> {
+  async update(id: string, body: Changes, precondition: Precondition, signal: AbortSignal): Promise<T> {
     const { singular, label } = this.#kind;
     // An empty update disassociates a floating IP.
     if (Object.values(body).every((value) => value === undefined)) {
@@ -64,10 +68,17 @@ export class Collection<T extends Item, Body extends object = never> {
   }
 
   /** Succeeds if it is already gone. Neutron deletes a port even while a server uses it. */
-  async delete(id: string, precondition: Precondition, signal: AbortSignal): Promise<void> {
+  async delete(
+    id: string,
+    { query = new URLSearchParams(), ...precondition }: Deletion,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { label, notFound } = this.#kind;
     try {
-      await this.#api.call({ method: "DELETE", ...this.#target(id, precondition), label: `${label}_delete` }, signal);
+      await this.#api.call(
+        { method: "DELETE", ...this.#target(id, precondition), query, label: `${label}_delete` },
+        signal,
+      );
     } catch (error) {
       if (!isNotFound(error, notFound)) throw error;
     }

@@ -1,11 +1,11 @@
-export type ServiceName = "keystone" | "nova" | "neutron";
+export type ServiceName = "keystone" | "nova" | "neutron" | "octavia" | "barbican";
 
 /** The service, or something in front of it, answered with anything but success. */
 export class ApiError extends Error {
   override readonly name = "ApiError";
   readonly service: ServiceName;
   readonly status: number;
-  /** Neutron's `type` or Nova's key, such as `OverQuota` or `itemNotFound`. A proxy's answer has none. */
+  /** Neutron's `type`, Nova's key or a name from faults.ts, such as `OverQuota`. A proxy's answer has none. */
   readonly kind: string | undefined;
   readonly retryAfterMs: number | undefined;
 

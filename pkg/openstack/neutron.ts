@@ -2,6 +2,8 @@ import { z } from "zod";
 import type { Api } from "./api.ts";
 import { Collection } from "./collection.ts";
 import { listOf, text } from "./fields.ts";
+import { ResourceReader } from "./resource.ts";
+import { parseReply } from "./replies.ts";
 
 const common = {
   id: z.string(),
@@ -24,6 +26,7 @@ const port = z.object({
   /** Absent where Neutron lacks the extension. */
   port_security_enabled: z.boolean().nullish(),
   allowed_address_pairs: listOf(z.object({ ip_address: z.string(), mac_address: z.string().optional() }).readonly()),
+  security_groups: listOf(z.string()),
   trunk_details: z.object({ sub_ports: listOf(z.object({ port_id: z.string() })) }).nullish(),
 });
 
@@ -44,6 +47,32 @@ const network = z.object({
   "router:external": z.boolean().optional(),
 });
 
+const securityGroupRule = z.object({
+  id: z.string(),
+  description: text,
+  security_group_id: z.string(),
+  direction: z.string(),
+  ethertype: z.string(),
+  /** In lower case, or a number, as it was given. Null in any of these matches everything. */
+  protocol: z.string().nullable(),
+  port_range_min: z.number().nullable(),
+  port_range_max: z.number().nullable(),
+  remote_ip_prefix: z.string().nullable(),
+  remote_group_id: z.string().nullable(),
+});
+
+const securityGroup = z.object({ ...common, name: text, security_group_rules: listOf(securityGroupRule.readonly()) });
+
+const route = z.object({ destination: z.string(), nexthop: z.string() }).readonly();
+
+const router = z.object({ ...common, name: text, routes: listOf(route) });
+
+const extensions = z.object({ extensions: z.array(z.object({ alias: z.string() })) });
+
+export type SecurityGroup = Readonly<z.infer<typeof securityGroup>>;
+export type SecurityGroupRule = Readonly<z.infer<typeof securityGroupRule>>;
+export type Route = z.infer<typeof route>;
+export type Router = Readonly<z.infer<typeof router>>;
 export type Port = Readonly<z.infer<typeof port>>;
 export type FloatingIP = Readonly<z.infer<typeof floatingIP>>;
 export type Subnet = Readonly<z.infer<typeof subnet>>;
@@ -74,11 +103,31 @@ export interface FloatingIPBody {
   readonly fixed_ip_address?: string;
 }
 
+/** A new group has two rules, which let everything out. */
+export interface SecurityGroupBody {
+  readonly name: string;
+  readonly description?: string;
+}
+
+export type SecurityGroupRuleBody = Pick<SecurityGroupRule, "security_group_id" | "direction" | "ethertype"> &
+  Partial<Omit<SecurityGroupRule, "id">>;
+
 export interface Neutron {
   readonly ports: Collection<Port, PortBody>;
   readonly floatingIPs: Collection<FloatingIP, FloatingIPBody>;
   readonly subnets: Collection<Subnet>;
   readonly networks: Collection<Network>;
+  readonly securityGroups: Collection<SecurityGroup, SecurityGroupBody>;
+  readonly securityGroupRules: Collection<SecurityGroupRule, SecurityGroupRuleBody, never>;
+  readonly routers: Collection<Router, never, Pick<Router, "routes">>;
+  /**
+   * Need the extension `extraroute-atomic`, and may be repeated. A destination that is added with another next hop
+   * gets a second route.
+   */
+  addRoutes(routerID: string, routes: readonly Route[], signal: AbortSignal): Promise<Router>;
+  removeRoutes(routerID: string, routes: readonly Route[], signal: AbortSignal): Promise<Router>;
+  /** Their aliases. Each call asks anew. */
+  extensions(signal: AbortSignal): Promise<ReadonlySet<string>>;
 }
 
 function kind<S extends z.ZodObject>(singular: string, notFound: string, schema: S, label = singular) {
@@ -88,10 +137,30 @@ function kind<S extends z.ZodObject>(singular: string, notFound: string, schema:
 }
 
 export function neutron(api: Api): Neutron {
+  const routers = kind("router", "RouterNotFound", router);
+  const reader = new ResourceReader(api, routers);
+  const editRoutes =
+    (action: string): Neutron["addRoutes"] =>
+    (id, routes, signal) => {
+      const path = `${reader.pathOf(id)}/${action}`;
+      return reader.one({ method: "PUT", path, body: { router: { routes } }, label: "router_update" }, signal);
+    };
   return {
     ports: new Collection(api, kind("port", "PortNotFound", port)),
     floatingIPs: new Collection(api, kind("floatingip", "FloatingIPNotFound", floatingIP, "floating_ip")),
     subnets: new Collection(api, kind("subnet", "SubnetNotFound", subnet)),
     networks: new Collection(api, kind("network", "NetworkNotFound", network)),
+    securityGroups: new Collection(api, kind("security_group", "SecurityGroupNotFound", securityGroup)),
+    securityGroupRules: new Collection(
+      api,
+      kind("security_group_rule", "SecurityGroupRuleNotFound", securityGroupRule),
+    ),
+    routers: new Collection(api, routers),
+    addRoutes: editRoutes("add_extraroutes"),
+    removeRoutes: editRoutes("remove_extraroutes"),
+    async extensions(signal) {
+      const body = await api.call({ method: "GET", path: "extensions", label: "network_extension_list" }, signal);
+      return new Set(parseReply(extensions, body, "neutron's list of extensions").extensions.map(({ alias }) => alias));
+    },
   };
 }

@@ -4,16 +4,23 @@ import { Channel } from "./channel.ts";
 import type { Credentials } from "./credentials.ts";
 import { BadReplyError, type ServiceName } from "./errors.ts";
 import { Http, type HttpOptions } from "./http.ts";
+import { KeyManager } from "./key-manager.ts";
 import { logIn } from "./keystone.ts";
 import { requestMetrics } from "./metrics.ts";
 import { type Neutron, neutron } from "./neutron.ts";
 import { Nova } from "./nova.ts";
+import { Octavia } from "./octavia.ts";
 import { Session } from "./session.ts";
+
+type OptionalService = "octavia" | "barbican";
 
 /** One project of one cloud. Nothing is sent before the first call. */
 export class OpenStack {
   readonly nova: Nova;
   readonly neutron: Neutron;
+  readonly octavia: Octavia;
+  readonly keyManager: KeyManager;
+  readonly #optional: Readonly<Record<OptionalService, Api>>;
   readonly #http: Http;
   readonly #session: Session;
 
@@ -25,6 +32,14 @@ export class OpenStack {
     const api = (service: ServiceName): Api => new Api(new Channel(service, parts), this.#session, credentials);
     this.nova = new Nova(api("nova"));
     this.neutron = neutron(api("neutron"));
+    this.#optional = { octavia: api("octavia"), barbican: api("barbican") };
+    this.octavia = new Octavia(this.#optional.octavia);
+    this.keyManager = new KeyManager(this.#optional.barbican);
+  }
+
+  /** Read from the token's catalog, so it costs no call of its own. */
+  hasService(name: OptionalService, signal: AbortSignal): Promise<boolean> {
+    return this.#optional[name].isOffered(signal);
   }
 
   async projectID(signal: AbortSignal): Promise<string> {

@@ -1,13 +1,11 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { ApiError, BadReplyError, type ServiceName } from "./errors.ts";
+import { faultIn } from "./faults.ts";
 import { describeRequest, type HttpRequest, type Reply } from "./http.ts";
 
 const MAX_MESSAGE_LENGTH = 500;
 /** A mistaken header must not stop berth for hours. */
 const MAX_RETRY_AFTER_MS = 300_000;
-
-/** Neutron, Nova and Keystone all wrap a message in one key. */
-const fault = z.record(z.string(), z.object({ message: z.string(), type: z.string().optional() }));
 
 /** The error for an unsuccessful reply. Only a service's own message is quoted, and without the secrets. */
 export function refusal(
@@ -16,12 +14,11 @@ export function refusal(
   { status, headers, body }: Reply,
   now: number,
 ): ApiError {
-  const [key, inner] = Object.entries(fault.safeParse(body).data ?? {})[0] ?? [];
-  const kind = key === "NeutronError" ? inner?.type : key === "error" ? undefined : key;
+  const { kind, message = "" } = faultIn(service, status, body) ?? {};
   const said = request.secrets
     .filter((secret) => secret !== "")
     .flatMap((secret) => [JSON.stringify(secret).slice(1, -1), secret])
-    .reduce((text, secret) => text.replaceAll(secret, "***"), inner?.message ?? "")
+    .reduce((text, secret) => text.replaceAll(secret, "***"), message)
     .replace(/\s+/g, " ")
     .slice(0, MAX_MESSAGE_LENGTH);
   const summary = `${service} answered ${describeRequest(request)} with ${status}`;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Api, ApiRequest } from "./api.ts";
-import { BadReplyError, isNotFound } from "./errors.ts";
+import { ApiError, BadReplyError, isNotFound } from "./errors.ts";
 import { segment } from "./query.ts";
 import { parseReply } from "./replies.ts";
 
@@ -16,6 +16,8 @@ export interface ResourceKind<T> {
   readonly label: string;
   /** The `kind` of the service's own 404 for it. */
   readonly notFound: string;
+  /** The `kind` of its 400 for a page marker that is gone, if it does not give that 404. */
+  readonly lostMarker?: string;
   readonly schema: z.ZodType<T>;
 }
 
@@ -64,7 +66,8 @@ export class ResourceReader<T extends { readonly id: string }> {
         return await this.#pages(query, signal);
       } catch (error) {
         // The last item of a page was deleted before the next page was asked for.
-        if (!isNotFound(error, this.#kind.notFound) || attempts === MAX_LISTING_ATTEMPTS) throw error;
+        const { notFound, lostMarker = notFound } = this.#kind;
+        if (!(error instanceof ApiError && error.kind === lostMarker) || attempts === MAX_LISTING_ATTEMPTS) throw error;
       }
     }
   }

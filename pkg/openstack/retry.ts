@@ -20,6 +20,8 @@ export function requestedPause(error: unknown): number | undefined {
 export function isOutage(error: unknown, method: string): boolean {
   if (error instanceof UnreachableError) return true;
   if (!(error instanceof ApiError)) return false;
+  // One broken load balancer makes even reads give 500, and a project's lock gives 503.
+  if (error.service === "octavia" && error.kind !== undefined) return false;
   return GATEWAY_STATUSES.includes(error.status) || (error.status >= 500 && method === "GET");
 }
 
