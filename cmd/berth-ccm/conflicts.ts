@@ -1,5 +1,6 @@
 import type { Config } from "../../pkg/config/config.ts";
 import { isTOML } from "../../pkg/config/document/toml.ts";
+import { canonicalCIDR, familyOf } from "../../pkg/net/address.ts";
 import type { Flags } from "./flags.ts";
 
 export const hasLbaasFile = ({ config }: Flags): boolean => isTOML(config ?? "");
@@ -9,6 +10,8 @@ export function conflicts(flags: Flags, guests: readonly string[]): string[] {
   return [
     ...providerProblems(flags, guests),
     ...nameProblems(flags),
+    ...(flags["configure-cloud-routes"] ? cidrProblems(flags) : []),
+    ...(flags["user-agent"].every((text) => /^[ -~]+$/.test(text)) ? [] : ["--user-agent: expected one line of ASCII"]),
     ...(flags["leader-elect"] ? timingProblems(flags) : []),
   ];
 }
@@ -55,6 +58,17 @@ function nameProblems(flags: Flags): string[] {
       ? []
       : `--${name}: expected ${expected}, not ${JSON.stringify(value)}`;
   });
+}
+
+const writtenCIDRs = (flags: Flags): string[] => flags["cluster-cidr"]?.split(",").map((cidr) => cidr.trim()) ?? [];
+
+export const clusterCIDRs = (flags: Flags): string[] =>
+  writtenCIDRs(flags).flatMap((cidr) => canonicalCIDR(cidr) ?? []);
+
+function cidrProblems(flags: Flags): string[] {
+  if (new Set(clusterCIDRs(flags).map(familyOf)).size === writtenCIDRs(flags).length) return [];
+  const expected = "a CIDR such as 10.244.0.0/16, or one of each family with a comma between";
+  return [`--cluster-cidr: expected ${expected}, not ${JSON.stringify(flags["cluster-cidr"])}`];
 }
 
 function timingProblems(flags: Flags): string[] {

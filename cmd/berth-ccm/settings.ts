@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import type { ProviderDefinition } from "../../pkg/cloudprovider/provider.ts";
 import { ProviderRegistry } from "../../pkg/cloudprovider/registry.ts";
 import { ConfigError } from "../../pkg/config/error.ts";
+import { version } from "../../pkg/config/flags/version.ts";
 import { loadConfig } from "../../pkg/config/load.ts";
 import { controllers } from "../../pkg/controllers/all.ts";
 import { loadConnection } from "../../pkg/kube/connection.ts";
@@ -11,7 +12,7 @@ import type { ManagerOptions } from "../../pkg/manager/manager.ts";
 import { selectControllers } from "../../pkg/manager/selection.ts";
 import { openstackProvider } from "../../pkg/providers/openstack/provider.ts";
 import { staticProvider } from "../../pkg/providers/static/provider.ts";
-import { addressSourceProblems, conflicts, providerName, hasLbaasFile } from "./conflicts.ts";
+import { addressSourceProblems, clusterCIDRs, conflicts, providerName, hasLbaasFile } from "./conflicts.ts";
 import type { Flags } from "./flags.ts";
 
 export interface Given {
@@ -46,15 +47,17 @@ export async function readSettings(
   if (loaded) problems.push(...addressSourceProblems(flags, loaded.config));
   const keyPair = await noting(() => readKeyPair(flags["tls-cert-file"], flags["tls-private-key-file"]));
   const connection = await noting(() => loadConnection(flags, processEnv));
+  const userAgent = [...flags["user-agent"], `berth-ccm/${version}`].join(" ");
   const provider =
     loaded &&
-    new ProviderRegistry([openstackProvider(loaded.config), staticProvider(loaded.config), ...guests]).find(
+    new ProviderRegistry([openstackProvider(loaded.config, userAgent), staticProvider(loaded.config), ...guests]).find(
       providerName(flags, loaded.config),
     );
   if (problems.length > 0 || !selected || !loaded || !provider || !connection) throw new ConfigError(problems);
 
   const options: ManagerOptions = {
     connection,
+    rateLimit: rateLimit(flags),
     provider,
     config: loaded.config,
     controllers: selected,
@@ -72,7 +75,11 @@ export async function readSettings(
       nodeMonitorPeriodMs: flags["node-monitor-period"],
       nodeStatusUpdateFrequencyMs: flags["node-status-update-frequency"],
       nodeWorkers: flags["concurrent-node-syncs"],
+      nodeRefreshWorkers: flags["concurrent-node-status-updates"] || undefined,
       serviceWorkers: flags["concurrent-service-syncs"],
+      configureRoutes: flags["configure-cloud-routes"],
+      clusterCIDRs: clusterCIDRs(flags),
+      routePeriodMs: flags["route-reconciliation-period"],
     },
   };
   return { options, warnings: loaded.warnings };
@@ -83,6 +90,12 @@ function withDefaultFile(flags: Flags): Flags {
   const config = "controller-config.toml";
   const hasNoFile = flags["cloud-provider"] === "openstack" && (flags.config ?? flags["cloud-config"]) === undefined;
   return hasNoFile && existsSync(config) ? { ...flags, config } : flags;
+}
+
+/** Either flag turns the limit on, and the other then has the value that it has in Kubernetes' own programs. */
+function rateLimit({ "kube-api-qps": qps, "kube-api-burst": burst }: Flags): ManagerOptions["rateLimit"] {
+  if (qps === undefined ? !burst : qps <= 0) return undefined;
+  return { qps: qps ?? 20, burst: burst || 30 };
 }
 
 function election(flags: Flags): ManagerOptions["election"] {

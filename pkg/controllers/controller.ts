@@ -12,7 +12,12 @@ export interface Tuning {
   readonly nodeMonitorPeriodMs: number;
   readonly nodeStatusUpdateFrequencyMs: number;
   readonly nodeWorkers?: number | undefined;
+  readonly nodeRefreshWorkers?: number | undefined;
   readonly serviceWorkers?: number | undefined;
+  readonly configureRoutes: boolean;
+  /** Canonical, and at most one of each family. Empty without `--cluster-cidr`. */
+  readonly clusterCIDRs: readonly string[];
+  readonly routePeriodMs: number;
 }
 
 export interface ControllerContext extends Environment {

@@ -6,10 +6,13 @@ import type { Connection } from "./credentials.ts";
 import { isNotFound, KubeError } from "./errors.ts";
 import type { Draft, KubeObject, Ref } from "./objects.ts";
 import { decode, pathOf, type Resource, type WholeResource } from "./resources.ts";
+import { createThrottle, type RateLimit } from "./throttle.ts";
 import { type Request, Transport } from "./transport.ts";
 
 export interface ClientOptions {
   readonly timeoutMs?: number;
+  /** By default only the number of requests in flight is limited. */
+  readonly rateLimit?: RateLimit | undefined;
 }
 
 /** A body that holds `metadata.resourceVersion` gets a conflict if the object has changed since. */
@@ -48,9 +51,11 @@ const versionedSchema = z.object({ metadata: z.object({ resourceVersion: z.strin
 export class KubeClient {
   readonly #transport: Transport;
   readonly #inFlight = pLimit(REQUESTS_IN_FLIGHT);
+  readonly #throttle: ((signal: AbortSignal) => Promise<void>) | undefined;
 
-  constructor(connection: Connection, env: Environment, { timeoutMs = 30_000 }: ClientOptions = {}) {
+  constructor(connection: Connection, env: Environment, { timeoutMs = 30_000, rateLimit }: ClientOptions = {}) {
     this.#transport = new Transport(connection, timeoutMs, env);
+    this.#throttle = rateLimit && createThrottle(rateLimit, env.clock);
   }
 
   /** Resolves to undefined only when Kubernetes itself says that there is no such object. */
@@ -141,6 +146,7 @@ export class KubeClient {
 
   async #send({ urgent }: Resource<KubeObject>, request: Request, signal: AbortSignal): Promise<unknown> {
     if (urgent) return this.#transport.json(request, signal);
+    await this.#throttle?.(signal);
     return untilAborted(
       this.#inFlight(() => this.#transport.json(request, signal)),
       signal,

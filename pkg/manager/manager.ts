@@ -7,6 +7,7 @@ import type { ControllerDefinition, Tuning } from "../controllers/controller.ts"
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
 import { type ElectionOptions, runAsLeader } from "../kube/election.ts";
+import type { RateLimit } from "../kube/throttle.ts";
 import type { Check } from "../observability/health.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { PlanExecutor } from "../runtime/executor.ts";
@@ -19,6 +20,7 @@ import { type Serving, serve } from "./serving.ts";
 
 export interface ManagerOptions {
   readonly connection: Connection;
+  readonly rateLimit?: RateLimit | undefined;
   readonly provider: ProviderDefinition;
   readonly cloudConfigFile?: string | undefined;
   readonly config: Config;
@@ -38,7 +40,7 @@ export interface ManagerOptions {
 export async function runManager(options: ManagerOptions, env: Environment, signal: AbortSignal): Promise<void> {
   const { config, tuning, election, cloudConfigFile } = options;
   setMaxListeners(0, signal);
-  const kube = new KubeClient(options.connection, env);
+  const kube = new KubeClient(options.connection, env, { rateLimit: options.rateLimit });
   const executor = new PlanExecutor(env);
 
   let waitingFor: string | undefined = "the cluster's ID";

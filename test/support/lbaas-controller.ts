@@ -1,11 +1,10 @@
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import got from "got";
 import { parse, stringify } from "smol-toml";
+import { createAccount } from "./accounts.ts";
 import type { Cluster } from "./cluster.ts";
-import { freePort, type ProgramOptions, startProgram, tempDir, tempFile, until } from "./process.ts";
+import { freePort, type ProgramOptions, startProgram, tempFile, until } from "./process.ts";
 
-const RBAC = "/apis/rbac.authorization.k8s.io/v1";
 const READ = ["get", "list", "watch"];
 
 /**
@@ -13,39 +12,15 @@ const READ = ["get", "list", "watch"];
  * Endpoints only on the Pod layer. Each `name` can be made once in a cluster.
  */
 export async function lbaasAccount(cluster: Cluster, { name = "ch-k8s-lbaas-controller", endpoints = true } = {}) {
-  const { api } = cluster;
-  const account = { namespace: "kube-system", name };
-  const accounts = "/api/v1/namespaces/kube-system/serviceaccounts";
-  await api("POST", accounts, { metadata: account });
-
-  /** Binds a ClusterRole with these rules, and waits until the first has taken effect. */
-  async function grant(role: string, rules: { apiGroups: string[]; resources: string[]; verbs: string[] }[]) {
-    await api("POST", `${RBAC}/clusterroles`, { metadata: { name: role }, rules });
-    await api("POST", `${RBAC}/clusterrolebindings`, {
-      metadata: { name: role },
-      roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: role },
-      subjects: [{ kind: "ServiceAccount", ...account }],
-    });
-    const [{ apiGroups, resources, verbs }] = rules;
-    const resourceAttributes = { group: apiGroups[0], resource: resources[0], verb: verbs[0] };
-    const spec = { user: `system:serviceaccount:kube-system:${name}`, resourceAttributes };
-    const review = () => api("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", { spec });
-    await until(`the role ${role} to take effect`, async () => (await review()).status.allowed);
-  }
-  await grant(name, [
+  const { env, grant } = await createAccount(cluster, name, [
     { apiGroups: [""], resources: ["nodes", "services", "pods", ...(endpoints ? ["endpoints"] : [])], verbs: READ },
     { apiGroups: ["networking.k8s.io"], resources: ["networkpolicies"], verbs: READ },
     { apiGroups: [""], resources: ["services", "services/status"], verbs: ["update", "patch"] },
     { apiGroups: [""], resources: ["events"], verbs: ["create", "patch"] },
   ]);
-
-  const folder = tempDir();
-  cpSync(cluster.inClusterEnv.BERTH_SERVICE_ACCOUNT_DIR, folder, { recursive: true });
-  const { status } = await api("POST", `${accounts}/${name}/token`, { spec: { expirationSeconds: 86_400 } });
-  writeFileSync(join(folder, "token"), status.token);
   return {
     /** What its Pod would find. */
-    env: { ...cluster.inClusterEnv, BERTH_SERVICE_ACCOUNT_DIR: folder },
+    env,
     grantLeases: () =>
       grant(`${name}-leases`, [
         { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "update"] },

@@ -43,6 +43,12 @@ export function list(placeholder: string, description: string): Flag<readonly st
   };
 }
 
+/** Each use adds one value, commas and all. */
+export function repeated(placeholder: string, description: string): Flag<readonly string[]> {
+  const read = (value: string, previous: readonly string[]) => ({ value: [...previous, value].filter(Boolean) });
+  return { description, placeholder, fallback: [], expected: "text", read };
+}
+
 export function boolean(description: string, fallback: boolean): Flag<boolean> {
   return {
     description,
@@ -71,6 +77,11 @@ export function integer<Fallback extends number | undefined>(
   };
 }
 
+export function decimal(description: string): Flag<number | undefined> {
+  const read = (value: string) => (/^-?\d+(\.\d+)?$/.test(value) ? { value: +value } : undefined);
+  return { description, placeholder: "number", fallback: undefined, expected: "a number such as 20 or 0.5", read };
+}
+
 export function choice<const T extends string>(description: string, choices: readonly [T, ...T[]]): Flag<T> {
   return {
     description,
@@ -94,16 +105,20 @@ export function ipAddress(description: string, fallback: string): Flag<string> {
 }
 
 /** Written as Go does, and read into milliseconds. */
-export function duration(description: string, fallbackSeconds: number): Flag<number> {
+export function duration(description: string, fallbackSeconds: number, { zero = false } = {}): Flag<number> {
   return {
     description,
     placeholder: "duration",
     fallback: fallbackSeconds * 1000,
     shownFallback: `${fallbackSeconds}s`,
-    expected: "a duration above zero with a unit, such as 90s or 1m30s",
+    expected: `a duration${zero ? "" : " above zero"} with a unit, such as 90s or 1m30s`,
     read(value) {
-      const ms = parseDuration(value) ?? 0;
-      return ms >= 1 ? { value: ms } : undefined;
+      const ms = parseDuration(value) ?? -1;
+      return ms >= (zero ? 0 : 1) ? { value: ms } : undefined;
     },
   };
 }
+
+/** For flags that are accepted only so that another program's command line starts this one. */
+export const ignoredSwitch: Flag<boolean> = { ...boolean("", false), hidden: true };
+export const ignoredValue: Flag<string | undefined> = { ...text("value", ""), hidden: true };

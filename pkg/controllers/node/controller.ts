@@ -53,11 +53,11 @@ class NodeController {
     this.#writer = new NodeWriter(context);
     this.#warnings = new Warnings(context);
 
-    const workers = context.tuning.nodeWorkers ?? DEFAULT_WORKERS;
-    const loop = (name: string, reconcile: Reconcile): ReconcileLoop =>
+    const { nodeWorkers = DEFAULT_WORKERS, nodeRefreshWorkers = nodeWorkers } = context.tuning;
+    const loop = (name: string, workers: number, reconcile: Reconcile): ReconcileLoop =>
       new ReconcileLoop({ name, workers, reconcile: patiently(replanning(reconcile)) }, context);
-    this.#initializing = loop("Nodes", (name, signal) => this.#initialize(name, signal));
-    this.#refreshing = loop("node-refresh", (name, signal) => this.#refresh(name, signal));
+    this.#initializing = loop("Nodes", nodeWorkers, (name, signal) => this.#initialize(name, signal));
+    this.#refreshing = loop("node-refresh", nodeRefreshWorkers, (name, signal) => this.#refresh(name, signal));
 
     // Addresses are written before the taint goes, so both of the standard delays end at the same moment.
     this.#delays = Object.entries({

@@ -6,7 +6,7 @@ import { OpenStackInstances } from "./instances.ts";
 import { GatewayMarks } from "./l3marks.ts";
 import { NeutronL3Ports } from "./l3ports.ts";
 
-export function openstackProvider(config: Config): ProviderDefinition {
+export function openstackProvider(config: Config, userAgent = "berth-ccm"): ProviderDefinition {
   return {
     name: "openstack",
     create(context) {
@@ -14,7 +14,7 @@ export function openstackProvider(config: Config): ProviderDefinition {
       if (!openstack) {
         throw new ConfigError(["the openstack provider has no credentials; pass a cloud.conf with --cloud-config"]);
       }
-      const options = { timeoutMs: openstack.requestTimeoutMs, userAgent: "berth-ccm", proxyVariables: process.env };
+      const options = { timeoutMs: openstack.requestTimeoutMs, userAgent, proxyVariables: process.env };
       const cloud = new OpenStack(openstack.auth, options, context);
       const { subnetID: IPv4, ipv6SubnetID: IPv6 } = config.gateway ?? {};
       const marks = new GatewayMarks(context.cluster, config.origin === "lbaas");
