@@ -2,6 +2,8 @@
 # Finds or fetches Kubernetes and etcd, and prints a PATH that has them.
 #
 #   PATH=$(binaries.sh [PROGRAM...])       by default: etcd kube-apiserver kubectl
+#   binaries.sh --in-tree                  prints the path of a kube-controller-manager that still has the
+#                                          OpenStack provider: $BERTH_IN_TREE, or conda-forge's
 #
 # The first source that has them wins: KUBEBUILDER_ASSETS and PATH, the cache, conda-forge (through
 # micromamba), then the official releases in releases.txt. The cache is $BERTH_CACHE, or the repository's .cache.
@@ -11,12 +13,49 @@ HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 CACHE=$(realpath -m -- "${BERTH_CACHE:-$HERE/../../.cache}")
 CONDA_VERSION=1.34.3
 CONDA_DIR=$CACHE/conda-kubernetes-$CONDA_VERSION
+IN_TREE_VERSION=1.25.3
+IN_TREE_DIR=$CACHE/conda-kubernetes-$IN_TREE_VERSION
 # Named after the pins, so that changing one fetches afresh.
 RELEASE_DIR=$CACHE/release-$(cksum <"$HERE/releases.txt" | cut -d' ' -f1)
 OWN=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH
 
 say() { echo "binaries.sh: $*" >&2; }
 die() { say "$@"; exit 1; }
+
+# Test files start side by side: one fetches, and the others find its result.
+begin_fetching() { # lock
+  [[ $(uname -s) == Linux ]] || die "the lab runs on Linux only"
+  mkdir -p "$CACHE"
+  exec 9>"$CACHE/$1.lock"
+  flock 9
+  work=$(mktemp -d "$CACHE/fetching.XXXXXX")
+  trap 'rm -rf "$work"' EXIT
+}
+
+from_conda() { # folder package...
+  local folder=$1
+  shift
+  say "installing $* from conda-forge into $CACHE"
+  rm -rf "$folder"
+  if micromamba create --yes --quiet --root-prefix "$work/mamba" --prefix "$folder" \
+    --override-channels --channel conda-forge "$@" &>"$work/log"; then
+    touch "$folder/complete"
+  else
+    tail -n 10 "$work/log" >&2
+    rm -rf "$folder"
+    return 1
+  fi
+}
+
+if [[ ${1:-} == --in-tree ]]; then
+  if [[ -z ${BERTH_IN_TREE:-} ]]; then
+    begin_fetching in-tree
+    [[ -e $IN_TREE_DIR/complete ]] || from_conda "$IN_TREE_DIR" "kubernetes-server=$IN_TREE_VERSION" ||
+      die "could not install it; install micromamba, or set BERTH_IN_TREE to a kube-controller-manager 1.25"
+  fi
+  echo "${BERTH_IN_TREE:-$IN_TREE_DIR/bin/kube-controller-manager}"
+  exit
+fi
 
 (($# > 0)) || set -- etcd kube-apiserver kubectl
 wanted=("$@")
@@ -42,19 +81,6 @@ offer() {
 offer_cache() {
   [[ ! -e $CONDA_DIR/complete ]] || offer "$(with "$CONDA_DIR/bin")"
   [[ ! -d $RELEASE_DIR ]] || offer "$(with "$RELEASE_DIR")"
-}
-
-from_conda() {
-  say "installing Kubernetes $CONDA_VERSION and etcd from conda-forge into $CACHE"
-  rm -rf "$CONDA_DIR"
-  if micromamba create --yes --quiet --root-prefix "$work/mamba" --prefix "$CONDA_DIR" \
-    --override-channels --channel conda-forge etcd kubernetes-{server,client,node}"=$CONDA_VERSION" &>"$work/log"; then
-    touch "$CONDA_DIR/complete"
-  else
-    tail -n 10 "$work/log" >&2
-    rm -rf "$CONDA_DIR"
-    say "conda-forge did not work; trying the official releases"
-  fi
 }
 
 download() { # curl knows about proxies, but only Node.js is sure to be there
@@ -95,17 +121,11 @@ from_releases() {
 offer "$OWN"
 offer_cache
 
-[[ $(uname -s) == Linux ]] || die "the lab runs on Linux only"
-mkdir -p "$CACHE"
-# Test files start side by side: one fetches, and the others find its result.
-exec 9>"$CACHE/binaries.lock"
-flock 9
+begin_fetching binaries
 offer_cache
-
-work=$(mktemp -d "$CACHE/fetching.XXXXXX")
-trap 'rm -rf "$work"' EXIT
 if command -v micromamba >/dev/null; then
-  from_conda
+  from_conda "$CONDA_DIR" etcd kubernetes-{server,client,node}"=$CONDA_VERSION" ||
+    say "conda-forge did not work; trying the official releases"
   offer_cache
 fi
 from_releases

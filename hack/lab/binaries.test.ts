@@ -52,12 +52,13 @@ async function bareMachine(downloader = "curl") {
 
   async function run({ path = [] as string[], assets = "", wanted = [] as string[] } = {}) {
     const env = { PATH: [...path, tools].join(":"), KUBEBUILDER_ASSETS: assets, BERTH_CACHE: cache, no_proxy: "*" };
-    const script = startCommand(join(home, "binaries.sh"), wanted, { env });
+    const script = startCommand(join(home, "binaries.sh"), wanted, { env: { ...env, BERTH_IN_TREE: "" } });
     const { code } = await script.exited;
     const origin = (name: string) => String(execFileSync(name, { env: { PATH: script.stdout.trim() } })).trim();
-    return { code, stderr: script.stderr, origins: code === 0 ? THREE.map(origin).join() : script.stdout };
+    const offered = wanted[0] === "--in-tree" ? [script.stdout.trim()] : THREE;
+    return { code, stderr: script.stderr, origins: code === 0 ? offered.map(origin).join() : script.stdout };
   }
-  return { run, release, cached: () => readdirSync(cache).filter((name) => name !== "binaries.lock") };
+  return { run, release, cached: () => readdirSync(cache).filter((name) => !name.endsWith(".lock")) };
 }
 
 test.each(["curl", "node"])("%s downloads a release once, however many ask for it", async (downloader) => {
@@ -115,6 +116,16 @@ test.each([
   const { run, release } = await bareMachine();
   expect(await run({ wanted: [name] })).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
   expect(release.downloads).toBe(0);
+});
+
+test("the in-tree provider needs micromamba once, and is kept apart from the other programs", async () => {
+  const { run } = await bareMachine();
+  const wanted = ["--in-tree"];
+  expect(await run({ wanted })).toMatchObject({ code: 1, stderr: expect.stringContaining("set BERTH_IN_TREE") });
+  const working = micromamba(`mkdir "$2" && cp -r ${programs("old", [...THREE, "kube-controller-manager"])} "$2/bin"`);
+  expect(await run({ wanted, path: [working] })).toMatchObject({ origins: "old" });
+  expect(await run({ wanted })).toMatchObject({ origins: "old", stderr: "" });
+  expect(await run()).toMatchObject({ origins: "release,release,release" });
 });
 
 test("the shipped pins are whole, for both architectures", () => {
