@@ -5,3 +5,4 @@ export type * from "./pkg/cloudprovider/instances.ts";
 export type * from "./pkg/cloudprovider/l3ports.ts";
 export type * from "./pkg/cloudprovider/loadbalancer.ts";
 export type * from "./pkg/cloudprovider/provider.ts";
+export type * from "./pkg/cloudprovider/routes.ts";

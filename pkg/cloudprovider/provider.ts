@@ -2,6 +2,7 @@ import type { Registry } from "prom-client";
 import type { Instances } from "./instances.ts";
 import type { L3Ports } from "./l3ports.ts";
 import type { LoadBalancer, Pending } from "./loadbalancer.ts";
+import type { Routes } from "./routes.ts";
 
 /** A cloud, as small optional capabilities. A controller whose capability is absent does not start. */
 export interface CloudProvider {
@@ -9,6 +10,7 @@ export interface CloudProvider {
   /** `name` is what Services call it in `berth-ccm.dev/backend`. */
   readonly loadBalancer?: (LoadBalancer & { readonly name: string }) | undefined;
   readonly l3Ports?: L3Ports | undefined;
+  readonly routes?: Routes | undefined;
   /** Lets go of connections. Called once, after every controller has stopped. */
   close?(): void;
 }

@@ -2,6 +2,7 @@ import type { ControllerDefinition } from "./controller.ts";
 import { endpointsController } from "./endpoints/controller.ts";
 import { lifecycleController } from "./lifecycle/controller.ts";
 import { nodeController } from "./node/controller.ts";
+import { routeController } from "./route/controller.ts";
 import { serviceController } from "./service/controller.ts";
 
 /** Every controller that berth-ccm can host. */
@@ -10,4 +11,5 @@ export const controllers: readonly ControllerDefinition[] = [
   lifecycleController,
   serviceController,
   endpointsController,
+  routeController,
 ];

@@ -51,6 +51,7 @@ export interface NodeAddress {
 export interface Node extends KubeObject {
   readonly spec: {
     readonly providerID?: string;
+    readonly podCIDRs?: readonly string[];
     readonly taints?: readonly Taint[];
   };
   readonly status: {

@@ -25,6 +25,9 @@ export function overlap(one: readonly string[], other: readonly string[] | undef
   return [...inside(one, other), ...inside(other, one)];
 }
 
+/** Whether one of the bounds holds all of the CIDR. */
+export const isInside = (cidr: string, bounds: readonly string[]): boolean => inside([cidr], bounds).length > 0;
+
 function inside(cidrs: readonly string[], bounds: readonly string[]): string[] {
   const outer = bounds.map((cidr) => ipaddr.parseCIDR(cidr));
   return cidrs.filter((cidr) => {

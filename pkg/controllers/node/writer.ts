@@ -1,6 +1,6 @@
 import type { Patch } from "../../kube/client.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
-import type { Node, NodeAddress, Taint } from "../../kube/objects.ts";
+import type { Condition, Node, NodeAddress, Taint } from "../../kube/objects.ts";
 import { nodes } from "../../kube/resources.ts";
 import type { Reconcile } from "../../runtime/loop.ts";
 import { wait } from "../../runtime/outcome.ts";
@@ -34,6 +34,12 @@ export class NodeWriter {
   setAddresses(node: Node, addresses: readonly NodeAddress[], signal: AbortSignal): Promise<Node> {
     const body = { metadata: { resourceVersion: node.metadata.resourceVersion }, status: { addresses } };
     return this.#patch(node, { type: "merge", subresource: "status", body }, signal);
+  }
+
+  /** A strategic patch, which matches conditions by their type and leaves the others as they are. */
+  setCondition(node: Node, condition: Condition, signal: AbortSignal): Promise<Node> {
+    const body = { metadata: { resourceVersion: node.metadata.resourceVersion }, status: { conditions: [condition] } };
+    return this.#patch(node, { type: "strategic", subresource: "status", body }, signal);
   }
 
   async #patch(node: Node, patch: Patch, signal: AbortSignal): Promise<Node> {

@@ -5,6 +5,7 @@ import { OpenStack } from "../../openstack/openstack.ts";
 import { OpenStackInstances } from "./instances.ts";
 import { GatewayMarks } from "./l3marks.ts";
 import { NeutronL3Ports } from "./l3ports.ts";
+import { NeutronRoutes } from "./routes/routes.ts";
 
 export function openstackProvider(config: Config, userAgent = "berth-ccm"): ProviderDefinition {
   return {
@@ -18,9 +19,11 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm"): Prov
       const cloud = new OpenStack(openstack.auth, options, context);
       const { subnetID: IPv4, ipv6SubnetID: IPv6 } = config.gateway ?? {};
       const marks = new GatewayMarks(context.cluster, config.origin === "lbaas");
+      const { routerID } = openstack.route;
       return {
         l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
         instances: new OpenStackInstances(cloud, openstack, context.clock),
+        routes: routerID === undefined ? undefined : new NeutronRoutes(cloud.neutron, routerID, context),
         close: () => cloud.close(),
       };
     },

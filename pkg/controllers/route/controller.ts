@@ -1,0 +1,118 @@
+import { Counter } from "prom-client";
+import type { Route, RouteChange, RouteFailure, Routes } from "../../cloudprovider/routes.ts";
+import { ConfigError } from "../../config/error.ts";
+import type { Informer } from "../../kube/informer.ts";
+import type { Node } from "../../kube/objects.ts";
+import { nodes } from "../../kube/resources.ts";
+import { describeError } from "../../observability/logger.ts";
+import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
+import { done, type Outcome } from "../../runtime/outcome.ts";
+import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { Warnings } from "../node/warnings.ts";
+import { NodeWriter, replanning } from "../node/writer.ts";
+import { patiently } from "../waiting.ts";
+import { inputsOf, planRoutes } from "./plan.ts";
+import { type Verdict, verdictOn } from "./verdict.ts";
+
+export const NO_CLUSTER_CIDR =
+  "--cluster-cidr: missing; give the pod network, as kube-controller-manager has it, or pass --configure-cloud-routes=false";
+
+export const routeController: ControllerDefinition = {
+  name: "node-route-controller",
+  alias: "route",
+  component: "route_controller",
+  create(context) {
+    const { routes } = context.cloud;
+    const { configureRoutes, clusterCIDRs } = context.tuning;
+    if (!configureRoutes) return { kind: "skipped", reason: "--configure-cloud-routes is false" };
+    if (!routes) {
+      return { kind: "skipped", reason: "the cloud provider offers no routes; OpenStack does with [Route] router-id" };
+    }
+    if (clusterCIDRs.length === 0) throw new ConfigError([NO_CLUSTER_CIDR]);
+    const controller = new RouteController(context, routes);
+    return { kind: "ready", run: (signal) => controller.run(signal) };
+  },
+};
+
+/** One pass serves all Nodes, so changes that come together share their calls. */
+const KEY = "routes";
+
+const type = "NetworkUnavailable";
+const CONDITIONS = {
+  routed: { type, status: "False", reason: "RouteCreated", message: "Every pod CIDR has its route" },
+  unrouted: { type, status: "True", reason: "NoRouteCreated", message: "A route is missing; see the Node's events" },
+} as const;
+
+/** Routes each Node's pod CIDRs to it, and says on the Node whether that has worked. */
+class RouteController {
+  readonly #context: ControllerContext;
+  readonly #routes: Routes;
+  readonly #nodes: Informer<Node>;
+  readonly #writer: NodeWriter;
+  readonly #warnings: Warnings;
+  readonly #loop: ReconcileLoop;
+  readonly #passes: Counter;
+
+  constructor(context: ControllerContext, routes: Routes) {
+    this.#context = context;
+    this.#routes = routes;
+    this.#writer = new NodeWriter(context);
+    this.#warnings = new Warnings(context);
+    this.#passes = new Counter({
+      name: "route_controller_route_sync_total",
+      help: "Passes that compared the cloud's routes with the Nodes.",
+      registers: [context.metrics],
+    });
+    const reconcile = patiently(replanning((_key, signal) => this.#pass(signal)));
+    this.#loop = new ReconcileLoop({ name: "Routes", workers: 1, reconcile }, context);
+
+    this.#nodes = context.informers.of(nodes);
+    this.#nodes.onChange((previous, current) => {
+      if (previous && !current) this.#warnings.clear(previous);
+      if (!previous || !current || inputsOf(previous) !== inputsOf(current)) this.#loop.add(KEY);
+    });
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const every = { what: "Checking routes", intervalMs: this.#context.tuning.routePeriodMs };
+    await Promise.all([periodically(every, this.#context, signal, () => this.#loop.add(KEY)), this.#loop.run(signal)]);
+  }
+
+  async #pass(signal: AbortSignal): Promise<Outcome> {
+    this.#passes.inc();
+    const table = await this.#routes.read(signal);
+    const plan = planRoutes([...this.#nodes.values()], table.routes, this.#context.tuning.clusterCIDRs);
+    const failures = await table.apply(plan.change, signal);
+    this.#log(plan.change, failures);
+
+    const reports = plan.nodes.map(({ node, needs }) => this.#report(node, verdictOn(needs, failures), signal));
+    for (const report of await Promise.allSettled(reports)) if (report.status === "rejected") throw report.reason;
+    return done;
+  }
+
+  #log({ add, remove }: RouteChange, failures: readonly RouteFailure[]): void {
+    const { log } = this.#context;
+    const failureOf = ({ destination, nextHop }: Route): RouteFailure | undefined =>
+      failures.find(({ route }) => route.destination === destination && route.nextHop === nextHop);
+    for (const route of remove) {
+      const failure = failureOf(route);
+      if (failure) log.warn("Cannot remove a route; retrying", { ...route, error: describeError(failure.error) });
+      else log.info("Removed a route", { ...route });
+    }
+    for (const route of add) if (!failureOf(route)) log.info("Added a route", { ...route });
+  }
+
+  async #report(planned: Node, verdict: Verdict, signal: AbortSignal): Promise<void> {
+    const node = this.#nodes.get(planned.metadata.name);
+    // A Node that has changed meanwhile has the next pass queued already.
+    if (!node || inputsOf(node) !== inputsOf(planned) || verdict.kind === "unknown") return;
+    if (verdict.kind === "unrouted" && verdict.problem) this.#warnings.raise(node, verdict.problem);
+    else this.#warnings.clear(node);
+
+    const wanted = CONDITIONS[verdict.kind];
+    const shown = node.status.conditions?.find((condition) => condition.type === type);
+    if (shown?.status === wanted.status && shown.reason === wanted.reason) return;
+    const lastTransitionTime = new Date(this.#context.clock.now()).toISOString();
+    await this.#writer.setCondition(node, { ...wanted, lastTransitionTime }, signal);
+  }
+}

@@ -1,0 +1,115 @@
+import { RefusedError } from "../../../cloudprovider/errors.ts";
+import type { ProviderContext } from "../../../cloudprovider/provider.ts";
+import type { Route, RouteFailure } from "../../../cloudprovider/routes.ts";
+import { canonicalAddress, canonicalCIDR } from "../../../net/address.ts";
+import { isInside } from "../../../net/ranges.ts";
+import type { Neutron, Port } from "../../../openstack/neutron.ts";
+import { Snapshot } from "../../../runtime/snapshot.ts";
+import { editAddressPairs, type PairEdit } from "../address-pairs.ts";
+import { failing } from "./failures.ts";
+import { Refusals } from "./refusals.ts";
+
+/** By address. */
+export type NextHops = ReadonlyMap<string, Port>;
+
+const SUBNETS_MAX_AGE_MS = 10 * 60_000;
+
+const rangesOn = (port: Port): string[] =>
+  port.allowed_address_pairs.flatMap(({ ip_address }) => canonicalCIDR(ip_address) ?? []);
+
+/** The allowed address pairs without which port security drops what the pods behind a route send and receive. */
+export class RoutePairs {
+  readonly #neutron: Neutron;
+  readonly #plans: ProviderContext["plans"];
+  readonly #subnets: Snapshot<ReadonlySet<string>>;
+  readonly #refusals: Refusals;
+
+  constructor(neutron: Neutron, routerID: string, { clock, plans }: Pick<ProviderContext, "clock" | "plans">) {
+    this.#neutron = neutron;
+    this.#plans = plans;
+    this.#refusals = new Refusals(clock);
+    this.#subnets = new Snapshot(clock, async (signal) => {
+      const own = await neutron.ports.list({ device_id: routerID }, signal);
+      return new Set(own.flatMap(({ fixed_ips }) => fixed_ips.map(({ subnet_id }) => subnet_id)));
+    });
+  }
+
+  /** The ports that the routes lead to. Another network may use the same addresses, so only the router's subnets count. */
+  async find(routes: readonly Route[], signal: AbortSignal): Promise<NextHops> {
+    const wanted = new Set(routes.map(({ nextHop }) => nextHop));
+    if (wanted.size === 0) return new Map();
+    const ports = await this.#neutron.ports.list({ fixed_ips: [...wanted].map((ip) => `ip_address=${ip}`) }, signal);
+    const among = async (maxAgeMs: number): Promise<NextHops> => {
+      const subnets = await this.#subnets.get(maxAgeMs, signal);
+      const found = new Map<string, Port>();
+      for (const port of ports) {
+        for (const { subnet_id, ip_address } of port.fixed_ips) {
+          const address = canonicalAddress(ip_address) ?? ip_address;
+          if (subnets.has(subnet_id) && wanted.has(address)) found.set(address, port);
+        }
+      }
+      return found;
+    };
+    const found = await among(SUBNETS_MAX_AGE_MS);
+    return found.size === wanted.size ? found : among(0);
+  }
+
+  /** A wider pair, such as the one for all pods that Magnum sets, serves as well. */
+  async allow(routes: readonly Route[], hops: NextHops, signal: AbortSignal): Promise<RouteFailure[]> {
+    const failures: RouteFailure[] = [];
+    const lacking = routes.filter((route) => {
+      const port = hops.get(route.nextHop);
+      if (port && (!port.port_security_enabled || isInside(route.destination, rangesOn(port)))) return false;
+      const error = port ? this.#refusals.recall(port, route.destination) : noPort(route);
+      if (error) failures.push({ route, error });
+      return !error;
+    });
+    return [...failures, ...(await this.#editAll("add", lacking, hops, signal))];
+  }
+
+  /** Only a pair that is exactly a route's destination, on the port that the route leads to, was made for it. */
+  withdraw(routes: readonly Route[], hops: NextHops, signal: AbortSignal): Promise<RouteFailure[]> {
+    const paired = routes.filter(({ destination, nextHop }) => {
+      const port = hops.get(nextHop);
+      return port && rangesOn(port).includes(destination);
+    });
+    return this.#editAll("remove", paired, hops, signal);
+  }
+
+  /** One edit for each port, so that its two families cannot overwrite each other. */
+  async #editAll(action: keyof PairEdit, all: readonly Route[], hops: NextHops, signal: AbortSignal) {
+    const ports = new Set(all.flatMap(({ nextHop }) => hops.get(nextHop) ?? []));
+    const failures: RouteFailure[] = [];
+    const steps = [...ports].map((port) => ({
+      name: `edit the address pairs of ${port.id}`,
+      locks: [`port/${port.id}`],
+      run: async (limited: AbortSignal): Promise<void> => {
+        const routes = all.filter(({ nextHop }) => hops.get(nextHop) === port);
+        const edit = { add: [], remove: [], [action]: routes.map(({ destination }) => destination) };
+        const failed = await failing(routes, limited, async () => {
+          const refused = await editAddressPairs(this.#neutron, port.id, edit, limited);
+          for (const route of routes.filter(({ destination }) => refused.includes(destination))) {
+            const error = noRoom(port);
+            this.#refusals.note(port, route.destination, error);
+            failures.push({ route, error });
+          }
+        });
+        failures.push(...failed);
+      },
+    }));
+    await this.#plans.execute({ name: `${action} the address pairs of routes`, steps }, signal);
+    return failures;
+  }
+}
+
+const noPort = ({ nextHop }: Route): RefusedError =>
+  new RefusedError(
+    "PortNotFound",
+    `no port of this project on the router's subnets has the address ${nextHop}; check the Node's InternalIP and [Route] router-id`,
+  );
+
+const noRoom = ({ id }: Port): RefusedError =>
+  new RefusedError(
+    "AddressPairsExhausted",
+    `the port ${id} has no room for another allowed address pair; remove one, or have Neutron's max_allowed_address_pair raised`,
+  );
