@@ -15,7 +15,7 @@ rules:
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [""]
     resources: [services]
-    verbs: [list, watch, patch]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [nodes/status, services/status]
     verbs: [patch]
@@ -59,10 +59,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
-  # berth-lbaas is the Lease under a ch-k8s-lbaas file. Add the name here if you set --leader-elect-resource-name.
+  # The main Lease, the one under a ch-k8s-lbaas file, and leader migration's. Add any other name that you choose.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [cloud-controller-manager, berth-lbaas]
+    resourceNames: [cloud-controller-manager, berth-lbaas, cloud-provider-extraction-migration]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -22,6 +22,7 @@ const flags = {
   config: text("file", "berth's own YAML file, or a ch-k8s-lbaas file if the name ends in .toml"),
   kubeconfig: text("file", "Without it: $KUBECONFIG, in-cluster credentials, then ~/.kube/config"),
   master: text("url", "Overrides the API server's address"),
+  "use-service-account-credentials": boolean("Each controller writes as its own ServiceAccount", false),
   "kube-api-qps": decimal("The most requests a second to the Kubernetes API (default: no limit)"),
   "kube-api-burst": integer("How many requests may go at once before that limit holds (default: 30)", undefined, {
     min: 0,
@@ -46,6 +47,11 @@ const flags = {
   "leader-elect-lease-duration": duration("How long a standby waits for a silent leader", 15),
   "leader-elect-renew-deadline": duration("How long the leader may fail to renew before it exits", 10),
   "leader-elect-retry-period": duration("The time between tries to take or renew the Lease", 2),
+  "enable-leader-migration": boolean(
+    "Run the controllers that kube-controller-manager also has under a Lease shared with it",
+    false,
+  ),
+  "leader-migration-config": text("file", "A LeaderMigrationConfiguration that names that Lease and those controllers"),
 
   "secure-port": integer(
     "The HTTPS port for health and metrics; 0 turns it off (default: 10258, or 0 with a ch-k8s-lbaas file)",

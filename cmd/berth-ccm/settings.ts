@@ -5,10 +5,12 @@ import { ConfigError } from "../../pkg/config/error.ts";
 import { version } from "../../pkg/config/flags/version.ts";
 import { loadConfig } from "../../pkg/config/load.ts";
 import { controllers } from "../../pkg/controllers/all.ts";
+import type { ControllerDefinition } from "../../pkg/controllers/controller.ts";
 import { loadConnection } from "../../pkg/kube/connection.ts";
 import { ConnectionError } from "../../pkg/kube/errors.ts";
 import { readKeyPair } from "../../pkg/manager/key-pair.ts";
 import type { ManagerOptions } from "../../pkg/manager/manager.ts";
+import { type Division, divideControllers } from "../../pkg/manager/migration.ts";
 import { selectControllers } from "../../pkg/manager/selection.ts";
 import { openstackProvider } from "../../pkg/providers/openstack/provider.ts";
 import { staticProvider } from "../../pkg/providers/static/provider.ts";
@@ -43,6 +45,7 @@ export async function readSettings(
   // Another provider's file has a format of its own, which only that provider can read.
   const cloudConfigFile = guestNames.includes(flags["cloud-provider"]) ? undefined : flags["cloud-config"];
   const selected = await noting(() => selectControllers(controllers, flags.controllers, hasLbaasFile(flags)));
+  const division = await noting(() => divide(selected ?? [], flags));
   const loaded = await noting(() => loadConfig({ cloudConfigFile, configFile: flags.config }, processEnv));
   if (loaded) problems.push(...addressSourceProblems(flags, loaded.config));
   const keyPair = await noting(() => readKeyPair(flags["tls-cert-file"], flags["tls-private-key-file"]));
@@ -53,14 +56,16 @@ export async function readSettings(
     new ProviderRegistry([openstackProvider(loaded.config, userAgent), staticProvider(loaded.config), ...guests]).find(
       providerName(flags, loaded.config),
     );
-  if (problems.length > 0 || !selected || !loaded || !provider || !connection) throw new ConfigError(problems);
+  if (problems.length > 0 || !division || !loaded || !provider || !connection) throw new ConfigError(problems);
 
   const options: ManagerOptions = {
     connection,
     rateLimit: rateLimit(flags),
     provider,
     config: loaded.config,
-    controllers: selected,
+    controllers: division.controllers,
+    migration: division.migration,
+    ownAccounts: flags["use-service-account-credentials"],
     cloudConfigFile: flags["cloud-config"],
     cluster: { name: flags["cluster-name"], id: flags["cluster-id"] },
     election: flags["leader-elect"] ? election(flags) : undefined,
@@ -82,7 +87,7 @@ export async function readSettings(
       routePeriodMs: flags["route-reconciliation-period"],
     },
   };
-  return { options, warnings: loaded.warnings };
+  return { options, warnings: [...loaded.warnings, ...division.warnings] };
 }
 
 /** ch-k8s-lbaas reads this file from its working directory when it is given none. */
@@ -98,11 +103,31 @@ function rateLimit({ "kube-api-qps": qps, "kube-api-burst": burst }: Flags): Man
   return { qps: qps ?? 20, burst: burst || 30 };
 }
 
+const leaseName = (flags: Flags): string =>
+  flags["leader-elect-resource-name"] ?? (hasLbaasFile(flags) ? "berth-lbaas" : "cloud-controller-manager");
+
+async function divide(
+  selected: readonly ControllerDefinition[],
+  flags: Flags,
+): Promise<Division<ControllerDefinition>> {
+  const file = flags["leader-migration-config"];
+  const undivided = (...warnings: string[]) => ({ controllers: selected, warnings });
+  if (!flags["enable-leader-migration"])
+    return file === undefined
+      ? undivided()
+      : undivided("--leader-migration-config has no effect without --enable-leader-migration");
+  if (!flags["leader-elect"])
+    return undivided(
+      "--enable-leader-migration has no effect with --leader-elect=false: every controller runs at once",
+    );
+  return divideControllers({ all: controllers, selected }, { file, mainLease: leaseName(flags) });
+}
+
 function election(flags: Flags): ManagerOptions["election"] {
   return {
     lease: {
       namespace: flags["leader-elect-resource-namespace"],
-      name: flags["leader-elect-resource-name"] ?? (hasLbaasFile(flags) ? "berth-lbaas" : "cloud-controller-manager"),
+      name: leaseName(flags),
     },
     timings: {
       leaseDurationMs: flags["leader-elect-lease-duration"],

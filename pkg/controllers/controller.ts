@@ -49,6 +49,8 @@ export interface ControllerDefinition {
   readonly accompanies?: string;
   /** The source of its events. */
   readonly component: string;
+  /** The ServiceAccount that it writes as under `--use-service-account-credentials`. Its built-in role must suffice. */
+  readonly account?: string;
   /** Does no I/O. */
   create(context: ControllerContext): Controller;
 }

@@ -1,4 +1,4 @@
-import pLimit from "p-limit";
+import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
 import type { Environment } from "../runtime/environment.ts";
 import { untilAborted } from "../runtime/signals.ts";
@@ -13,6 +13,8 @@ export interface ClientOptions {
   readonly timeoutMs?: number;
   /** By default only the number of requests in flight is limited. */
   readonly rateLimit?: RateLimit | undefined;
+  /** Does this client's reading, and shares its limits with it. Only writes then use the client's own connection. */
+  readonly parent?: KubeClient;
 }
 
 /** A body that holds `metadata.resourceVersion` gets a conflict if the object has changed since. */
@@ -46,16 +48,20 @@ const watchEventSchema = z.object({
   object: z.unknown(),
 });
 const versionedSchema = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
+const tokenSchema = z.object({ status: z.object({ token: z.string() }) });
 
 /** The verbs of the Kubernetes API. A refusal is a `KubeError`. Nothing is retried here: callers requeue. */
 export class KubeClient {
   readonly #transport: Transport;
-  readonly #inFlight = pLimit(REQUESTS_IN_FLIGHT);
+  readonly #reader: Transport;
+  readonly #inFlight: LimitFunction;
   readonly #throttle: ((signal: AbortSignal) => Promise<void>) | undefined;
 
-  constructor(connection: Connection, env: Environment, { timeoutMs = 30_000, rateLimit }: ClientOptions = {}) {
+  constructor(connection: Connection, env: Environment, { timeoutMs = 30_000, rateLimit, parent }: ClientOptions = {}) {
     this.#transport = new Transport(connection, timeoutMs, env);
-    this.#throttle = rateLimit && createThrottle(rateLimit, env.clock);
+    this.#reader = parent ? parent.#reader : this.#transport;
+    this.#inFlight = parent ? parent.#inFlight : pLimit(REQUESTS_IN_FLIGHT);
+    this.#throttle = parent ? parent.#throttle : rateLimit && createThrottle(rateLimit, env.clock);
   }
 
   /** Resolves to undefined only when Kubernetes itself says that there is no such object. */
@@ -95,7 +101,7 @@ export class KubeClient {
   ): AsyncGenerator<WatchEvent<T>> {
     const timeoutSeconds = Math.round(SHORTEST_WATCH_SECONDS * (1 + Math.random()));
     const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds, ...resource.only };
-    for await (const line of this.#transport.lines({ method: "GET", path: pathOf(resource), query }, idleMs, signal)) {
+    for await (const line of this.#reader.lines({ method: "GET", path: pathOf(resource), query }, idleMs, signal)) {
       const { type, object } = watchEventSchema.parse(line);
       if (type === "ERROR") throw new KubeError(`a watch of ${resource.plural}`, 500, object);
       const { metadata } = versionedSchema.parse(object);
@@ -135,6 +141,21 @@ export class KubeClient {
     }
   }
 
+  /** A token for a ServiceAccount. */
+  async requestToken(
+    accounts: Resource<KubeObject>,
+    ref: Ref,
+    expirationSeconds: number,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const request = {
+      method: "POST",
+      path: `${pathOf(accounts, ref)}/token`,
+      body: { spec: { expirationSeconds } },
+    } as const;
+    return tokenSchema.parse(await this.#send(accounts, request, signal)).status.token;
+  }
+
   /** Ends every connection, in use or not. */
   close(): void {
     this.#transport.close();
@@ -145,10 +166,11 @@ export class KubeClient {
   }
 
   async #send({ urgent }: Resource<KubeObject>, request: Request, signal: AbortSignal): Promise<unknown> {
-    if (urgent) return this.#transport.json(request, signal);
+    const transport = request.method === "GET" ? this.#reader : this.#transport;
+    if (urgent) return transport.json(request, signal);
     await this.#throttle?.(signal);
     return untilAborted(
-      this.#inFlight(() => this.#transport.json(request, signal)),
+      this.#inFlight(() => transport.json(request, signal)),
       signal,
     );
   }

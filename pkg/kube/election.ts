@@ -1,12 +1,14 @@
 import { setMaxListeners } from "node:events";
 import { Gauge } from "prom-client";
 import { describeError } from "../observability/logger.ts";
+import { sharedMetric } from "../observability/metrics.ts";
 import { pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { untilAborted, withDeadline } from "../runtime/signals.ts";
 import { isConflict } from "./errors.ts";
 import { type Candidate, LeaseLock } from "./lease.ts";
 import { keyOf } from "./resources.ts";
+import { OptionalRight } from "./rights.ts";
 
 /** Each must be shorter than the one before, so that a leader stops before another can start. */
 export interface ElectionTimings {
@@ -17,6 +19,8 @@ export interface ElectionTimings {
 
 export interface ElectionOptions extends Candidate {
   readonly timings: ElectionTimings;
+  /** Is told, at each win and renewal, when the Lease expires on the monotonic clock. */
+  readonly onHeld?: (expiresAt: number) => void;
 }
 
 export class LeaseLostError extends Error {
@@ -36,11 +40,10 @@ export async function runAsLeader(
   signal: AbortSignal,
   lead: (leading: AbortSignal) => Promise<void>,
 ): Promise<void> {
-  const status = new Gauge({
+  const status = sharedMetric(env.metrics, Gauge, {
     name: "leader_election_master_status",
     help: "1 while this process holds the Lease, 0 while it stands by.",
     labelNames: ["name"],
-    registers: [env.metrics],
   }).labels(options.lease.name);
   status.set(0);
 
@@ -73,12 +76,17 @@ class Election {
   readonly #env: Environment;
   readonly #name: string;
   readonly #lock: LeaseLock;
+  readonly #right: OptionalRight;
 
   constructor(options: ElectionOptions, env: Environment) {
     this.#options = options;
     this.#name = keyOf({ metadata: options.lease });
     this.#env = { ...env, log: env.log.child({ lease: this.#name }) };
     this.#lock = new LeaseLock(options, options.timings.leaseDurationMs, env.clock);
+    this.#right = new OptionalRight(this.#env.log, {
+      right: "get, create and update on the Lease",
+      cost: "the controllers that run under it wait",
+    });
   }
 
   /** Resolves to the time at which the winning claim began, or to undefined if the signal aborts first. */
@@ -103,14 +111,16 @@ class Election {
 
   /** Renews until the term ends, and ends it with a `LeaseLostError` if the Lease cannot be kept. */
   async renew(wonAt: number, term: AbortController): Promise<void> {
-    const { identity, timings } = this.#options;
+    const { identity, timings, onHeld } = this.#options;
     const { clock } = this.#env;
     const lose = (why: string): void => term.abort(new LeaseLostError(`lost the Lease ${this.#name}: ${why}`));
     // Counted from before the request, since a rival's clock can start as soon as the write is stored.
-    const expire = (claimedAt: number): (() => void) =>
-      clock.after(claimedAt + timings.renewDeadlineMs - clock.monotonic(), () =>
+    const expire = (claimedAt: number): (() => void) => {
+      onHeld?.(claimedAt + timings.leaseDurationMs);
+      return clock.after(claimedAt + timings.renewDeadlineMs - clock.monotonic(), () =>
         lose(`it could not be renewed within ${timings.renewDeadlineMs / 1000} s`),
       );
+    };
 
     let cancelExpiry = expire(wonAt);
     while (!term.signal.aborted) {
@@ -144,7 +154,7 @@ class Election {
     try {
       return await withDeadline(deadline, signal, (bounded) => this.#lock.claim(bounded));
     } catch (error) {
-      if (!signal.aborted && !isConflict(error)) {
+      if (!signal.aborted && !isConflict(error) && !this.#right.explains(error)) {
         log.warn("Cannot claim the Lease; retrying", { error: describeError(error) });
       }
       return undefined;

@@ -37,3 +37,6 @@ export const isNotFound = (error: unknown): boolean =>
 
 /** The object changed, or was created, since it was read. */
 export const isConflict = (error: unknown): boolean => error instanceof KubeError && error.status === 409;
+
+/** The role does not allow the request, or an admission policy does not. */
+export const isForbidden = (error: unknown): boolean => error instanceof KubeError && error.status === 403;

@@ -5,7 +5,7 @@ import { type Clock, pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { DeadlineError, untilAborted, whenAborted } from "../runtime/signals.ts";
 import type { KubeClient } from "./client.ts";
-import { KubeError } from "./errors.ts";
+import { isForbidden, KubeError } from "./errors.ts";
 import type { KubeObject } from "./objects.ts";
 import { keyOf, type Resource } from "./resources.ts";
 
@@ -97,7 +97,7 @@ export class Informer<T extends KubeObject> {
         if (signal.aborted) return;
         // 410: the changes since our version are forgotten. 504: the server has not reached it, as after a restore.
         const outdated = error instanceof KubeError && (error.status === 410 || error.status === 504);
-        const forbidden = error instanceof KubeError && error.status === 403;
+        const forbidden = isForbidden(error);
         const { onForbidden } = this.#options;
         // A role that allows lists and no watches still gets a cache that moves.
         mustList ||= outdated || forbidden;

@@ -3,6 +3,7 @@ import { Agent } from "node:https";
 import { text } from "node:stream/consumers";
 import got, { type PlainResponse, type Request as ResponseStream } from "got";
 import { Counter, Histogram } from "prom-client";
+import { sharedMetric } from "../observability/metrics.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { DeadlineError, withDeadline } from "../runtime/signals.ts";
@@ -35,18 +36,16 @@ export class Transport {
     this.#connection = connection;
     this.#clock = clock;
     this.#timeoutMs = timeoutMs;
-    this.#requests = new Counter({
+    this.#requests = sharedMetric(metrics, Counter, {
       name: "rest_client_requests_total",
       help: "Requests to the Kubernetes API, by status code, host and method.",
       labelNames: ["code", "host", "method"],
-      registers: [metrics],
     });
-    this.#durations = new Histogram({
+    this.#durations = sharedMetric(metrics, Histogram, {
       name: "rest_client_request_duration_seconds",
       help: "Time until the Kubernetes API began to answer, by host and verb.",
       labelNames: ["host", "verb"],
       buckets: [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60],
-      registers: [metrics],
     });
   }
 

@@ -1,23 +1,34 @@
 import { Gauge } from "prom-client";
 import type { ControllerContext, ControllerDefinition } from "../controllers/controller.ts";
+import type { Accounts } from "../kube/accounts.ts";
+import type { KubeClient } from "../kube/client.ts";
 import { Events } from "../kube/events.ts";
 import { Informers } from "../kube/informers.ts";
+import type { Lead } from "./leading.ts";
 import { supervise, type Task } from "./supervise.ts";
 
 /** What all controllers share, and what is there before this process leads. */
 export type Shared = Omit<ControllerContext, "informers" | "events">;
 
+export interface Hosting {
+  readonly controllers: readonly ControllerDefinition[];
+  /** Controllers that are created and run only once `elect` has won a second Lease. */
+  readonly migration?:
+    | { readonly controllers: readonly ControllerDefinition[]; elect(signal: AbortSignal, lead: Lead): Promise<void> }
+    | undefined;
+  /** Absent: every controller acts as the process's own account. */
+  readonly accounts?: Accounts | undefined;
+  readonly onSynced: () => void;
+  readonly onStart: (controller: ControllerDefinition) => void;
+}
+
 const EVENTS_FLUSH_MS = 2000;
 
-/** Fills the caches, calls `onSynced`, and runs the controllers until the signal aborts. */
-export async function hostControllers(
-  definitions: readonly ControllerDefinition[],
-  shared: Shared,
-  onSynced: () => void,
-  signal: AbortSignal,
-): Promise<void> {
+/** Fills the caches, and runs the controllers until the signal aborts. */
+export async function hostControllers(hosting: Hosting, shared: Shared, signal: AbortSignal): Promise<void> {
+  const { migration, accounts, onSynced, onStart } = hosting;
   const informers = new Informers(shared.kube, shared);
-  const events = new Events(shared.kube, shared);
+  const senders = new Map<KubeClient, Events>();
   const running = new Gauge({
     name: "running_managed_controllers",
     help: "1 for each controller that runs in this process.",
@@ -25,11 +36,13 @@ export async function hostControllers(
     registers: [shared.metrics],
   });
 
-  const controllers = definitions.flatMap((definition): Task[] => {
-    const { alias, component } = definition;
+  function create(definition: ControllerDefinition): Task[] {
+    const { alias, component, account } = definition;
     const log = shared.log.child({ controller: alias });
-    const context = { ...shared, log, informers, events: events.recorder(component) };
-    const controller = definition.create(context);
+    const kube = accounts && account !== undefined ? accounts.client(account) : shared.kube;
+    const events = senders.get(kube) ?? new Events(kube, shared);
+    senders.set(kube, events);
+    const controller = definition.create({ ...shared, log, kube, informers, events: events.recorder(component) });
     if (controller.kind === "skipped") {
       log.info("Skipping the controller", { reason: controller.reason });
       return [];
@@ -38,11 +51,18 @@ export async function hostControllers(
       await informers.synced(stop);
       log.info("Starting the controller");
       running.set({ name: alias, manager: "cloud-controller-manager" }, 1);
+      onStart(definition);
       await controller.run(stop);
     };
     return [{ name: `the ${alias} controller`, run }];
-  });
-  if (controllers.length === 0) shared.log.warn("No controller runs; check --controllers and the configuration");
+  }
+
+  const tasks = hosting.controllers.flatMap(create);
+  if (migration) {
+    const lead: Lead = (leading) => supervise(migration.controllers.flatMap(create), shared.clock, leading);
+    tasks.push({ name: "leader migration", run: (stop) => migration.elect(stop, lead) });
+  }
+  if (tasks.length === 0) shared.log.warn("No controller runs; check --controllers and the configuration");
 
   const caches: Task = {
     name: "the caches",
@@ -51,8 +71,8 @@ export async function hostControllers(
     },
   };
   try {
-    await supervise([caches, ...controllers], shared.clock, signal);
+    await supervise([caches, ...tasks], shared.clock, signal);
   } finally {
-    await events.flush(AbortSignal.timeout(EVENTS_FLUSH_MS));
+    await Promise.all(Array.from(senders.values(), (events) => events.flush(AbortSignal.timeout(EVENTS_FLUSH_MS))));
   }
 }

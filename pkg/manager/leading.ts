@@ -6,7 +6,7 @@ import { pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { listAPIService } from "./cluster-id.ts";
 
-type Lead = (leading: AbortSignal) => Promise<void>;
+export type Lead = (leading: AbortSignal) => Promise<void>;
 
 /** Leads as the holder of the Lease, or alone under a role that may not read it, as ch-k8s-lbaas's may not. */
 export async function leadAsAllowed(

@@ -4,19 +4,23 @@ import { hostname } from "node:os";
 import type { CloudProvider, ProviderDefinition } from "../cloudprovider/provider.ts";
 import type { Config } from "../config/config.ts";
 import type { ControllerDefinition, Tuning } from "../controllers/controller.ts";
+import { Accounts } from "../kube/accounts.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
 import { type ElectionOptions, runAsLeader } from "../kube/election.ts";
 import type { RateLimit } from "../kube/throttle.ts";
-import type { Check } from "../observability/health.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { PlanExecutor } from "../runtime/executor.ts";
 import { untilAborted } from "../runtime/signals.ts";
 import { loadBalancerBackEnds } from "./back-ends.ts";
 import { findClusterID } from "./cluster-id.ts";
-import { hostControllers } from "./hosting.ts";
-import { leadAsAllowed } from "./leading.ts";
+import { type Hosting, hostControllers } from "./hosting.ts";
+import { type Lead, leadAsAllowed } from "./leading.ts";
+import type { Migration } from "./migration.ts";
 import { type Serving, serve } from "./serving.ts";
+import { Status } from "./status.ts";
+
+type Election = Pick<ElectionOptions, "lease" | "timings">;
 
 export interface ManagerOptions {
   readonly connection: Connection;
@@ -29,7 +33,11 @@ export interface ManagerOptions {
   /** An absent ID is read from the cluster. */
   readonly cluster: { readonly name: string; readonly id?: string | undefined };
   /** Absent when this process is the only one. */
-  readonly election?: Pick<ElectionOptions, "lease" | "timings"> | undefined;
+  readonly election?: Election | undefined;
+  /** More controllers, for a second Lease with the namespace and timings of `election`. */
+  readonly migration?: Migration<ControllerDefinition> | undefined;
+  /** Whether each controller writes as a ServiceAccount of its own. */
+  readonly ownAccounts: boolean;
   readonly serving: Serving;
 }
 
@@ -38,43 +46,57 @@ export interface ManagerOptions {
  * reverse once the signal aborts. After a rejection work may still be under way, so the process must exit.
  */
 export async function runManager(options: ManagerOptions, env: Environment, signal: AbortSignal): Promise<void> {
-  const { config, tuning, election, cloudConfigFile } = options;
+  const { config, tuning, election, migration, cloudConfigFile } = options;
   setMaxListeners(0, signal);
   const kube = new KubeClient(options.connection, env, { rateLimit: options.rateLimit });
   const executor = new PlanExecutor(env);
-
-  let waitingFor: string | undefined = "the cluster's ID";
-  const checks: Check[] = [
-    { name: "ping", affects: "liveness", problem: () => undefined },
-    { name: "started", affects: "readiness", problem: () => waitingFor && `waiting for ${waitingFor}` },
-    { name: "shutdown", affects: "readiness", problem: () => (signal.aborted ? "stopping" : undefined) },
-  ];
-  const closePort = await serve(options.serving, { ...env, kube, executor, checks }, signal);
+  const accounts = options.ownAccounts ? new Accounts(kube, options.connection, env) : undefined;
+  const status = new Status({ elects: election !== undefined, clock: env.clock }, signal);
+  const closePort = await serve(options.serving, { ...env, kube, executor, checks: status.checks }, signal);
 
   let cloud: CloudProvider | undefined;
   try {
     const cluster = { name: options.cluster.name, id: options.cluster.id ?? (await findClusterID(kube, env, signal)) };
     env.log.info("Serving the cluster", cluster);
-    waitingFor = "the provider";
+    status.waitingFor = "the provider";
     cloud = await untilAborted(
       Promise.resolve(options.provider.create({ ...env, cluster, cloudConfigFile, plans: executor })),
       signal,
     );
-    waitingFor = undefined;
+    status.waitingFor = undefined;
 
     const parts = { ...env, cluster, config, tuning, kube, executor, cloud };
     const shared = { ...parts, loadBalancers: loadBalancerBackEnds(parts) };
-    const lead = (leading: AbortSignal): Promise<void> => {
-      waitingFor = "the caches to fill";
-      return hostControllers(options.controllers, shared, () => (waitingFor = undefined), leading);
-    };
     const identity = `${hostname()}_${randomUUID()}`;
+    const candidate = ({ lease, timings }: Election, name = lease.name): ElectionOptions => ({
+      lease: { ...lease, name },
+      timings,
+      client: kube,
+      identity,
+      onHeld: (expiresAt) => status.holdsLease(name, expiresAt),
+    });
+    const hosting: Hosting = {
+      controllers: options.controllers,
+      migration: election &&
+        migration && {
+          controllers: migration.controllers,
+          elect: (stop, lead) => runAsLeader(candidate(election, migration.leaseName), env, stop, lead),
+        },
+      accounts,
+      onSynced: () => (status.waitingFor = undefined),
+      onStart: ({ name }) => status.runsController(name),
+    };
+    const lead: Lead = (leading) => {
+      status.waitingFor = "the caches to fill";
+      return hostControllers(hosting, shared, leading);
+    };
     const elect = config.origin === "lbaas" ? leadAsAllowed : runAsLeader;
-    await (election ? elect({ ...election, client: kube, identity }, env, signal, lead) : lead(signal));
+    await (election ? elect(candidate(election), env, signal, lead) : lead(signal));
   } catch (error) {
     if (!signal.aborted || error !== signal.reason) throw error;
   } finally {
     cloud?.close?.();
+    accounts?.close();
     kube.close();
     await closePort();
   }

@@ -1,6 +1,6 @@
 import { ConfigError } from "../config/error.ts";
 
-interface Named {
+export interface Named {
   readonly name: string;
   readonly alias: string;
   readonly accompanies?: string;

@@ -21,7 +21,9 @@ export class WorkQueue {
   constructor(name: string, backoff: Backoff, { clock, metrics }: Environment) {
     this.#clock = clock;
     this.#backoff = backoff;
-    this.#metrics = queueMetrics(metrics, name);
+    this.#metrics = queueMetrics(metrics, name, () =>
+      Array.from(this.#active.values(), ({ since }) => this.#secondsSince(since)),
+    );
   }
 
   add(key: string): void {

@@ -131,7 +131,7 @@ describe("the election", () => {
   it("never runs without the Lease on berth's own file", async () => {
     const config = gatewayConfig(scene.cloud, [scene.agent]);
     const ccm = await startCCM({ cluster, cloud: scene.cloud, config, leaderElect: true, env: account.env });
-    await expect.poll(() => ccm.output).toContain("Cannot claim the Lease");
+    await expect.poll(() => ccm.output).toContain("get, create and update on the Lease");
     expect(ccm.output).not.toContain("Starting the controller");
   });
 });

@@ -20,6 +20,7 @@ export const lifecycleController: ControllerDefinition = {
   name: "cloud-node-lifecycle-controller",
   alias: "cloud-node-lifecycle",
   component: "cloud-node-lifecycle-controller",
+  account: "node-controller",
   create(context) {
     const { instances } = context.cloud;
     if (!instances) return { kind: "skipped", reason: "the cloud provider knows no instances" };

@@ -19,6 +19,7 @@ export const nodeController: ControllerDefinition = {
   name: "cloud-node-controller",
   alias: "cloud-node",
   component: "cloud-node-controller",
+  account: "node-controller",
   create(context) {
     const { instances } = context.cloud;
     if (!instances) return { kind: "skipped", reason: "the cloud provider knows no instances" };

@@ -21,6 +21,7 @@ export const routeController: ControllerDefinition = {
   name: "node-route-controller",
   alias: "route",
   component: "route_controller",
+  account: "route-controller",
   create(context) {
     const { routes } = context.cloud;
     const { configureRoutes, clusterCIDRs } = context.tuning;

@@ -29,6 +29,7 @@ export const serviceController: ControllerDefinition = {
   name: "service-lb-controller",
   alias: "service",
   component: "service-controller",
+  account: "service-controller",
 
   create(context) {
     const { config, informers, tuning } = context;
@@ -43,7 +44,7 @@ export const serviceController: ControllerDefinition = {
       ]),
     );
     const cache = informers.of(services);
-    const writer = new ServiceWriter(context.kube, cache, context.clock);
+    const writer = new ServiceWriter(context, cache);
     const reconciler = new ServiceReconciler({ ...context, loadBalancers }, cache, writer);
     const reconcile = patiently((key, signal) => reconciler.reconcile(key, signal));
     const workers = tuning.serviceWorkers ?? DEFAULT_WORKERS;

@@ -1,15 +1,19 @@
+import { RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { Ingress, Notice } from "../../cloudprovider/loadbalancer.ts";
-import type { KubeClient, Patch } from "../../kube/client.ts";
+import { isForbidden } from "../../kube/errors.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Condition, Service } from "../../kube/objects.ts";
 import { services } from "../../kube/resources.ts";
-import type { Clock } from "../../runtime/clock.ts";
+import { OptionalRight, roleAllows } from "../../kube/rights.ts";
+import type { ControllerContext } from "../controller.ts";
 import { FINALIZER, hasFinalizer } from "./claim.ts";
 
 const READY = "berth-ccm.dev/LoadBalancerReady";
 const WITHOUT_READY = { type: READY, $patch: "delete" };
 /** In characters: Kubernetes refuses a message of over 32 KiB. */
 const LONGEST_MESSAGE = 8192;
+const RIGHT = "patch on services/status";
+const RIGHT_RECHECK_MS = 30_000;
 
 export interface MetadataChange {
   /** Null removes one. */
@@ -29,14 +33,17 @@ export const readyCondition = (service: Service): Condition | undefined =>
 
 /** Every write to a Service. None is sent if it would change nothing, and none lands on a successor of the same name. */
 export class ServiceWriter {
-  readonly #kube: KubeClient;
+  readonly #context: Pick<ControllerContext, "kube" | "clock" | "events">;
   readonly #cache: Informer<Service>;
-  readonly #clock: Clock;
+  readonly #right: OptionalRight;
 
-  constructor(kube: KubeClient, cache: Informer<Service>, clock: Clock) {
-    this.#kube = kube;
+  constructor(context: Pick<ControllerContext, "kube" | "clock" | "events" | "log">, cache: Informer<Service>) {
+    this.#context = context;
     this.#cache = cache;
-    this.#clock = clock;
+    this.#right = new OptionalRight(context.log, {
+      right: RIGHT,
+      cost: "no Service is served until it is granted, or --use-service-account-credentials is passed",
+    });
   }
 
   async setMetadata(
@@ -54,7 +61,7 @@ export class ServiceWriter {
       annotations: Object.fromEntries(changed),
       ...(toggled && { [finalizer ? "finalizers" : "$deleteFromPrimitiveList/finalizers"]: [FINALIZER] }),
     };
-    return this.#patch(service, { type: "strategic", body: { metadata } }, signal);
+    return this.#patch(service, { metadata }, signal);
   }
 
   /** Resolves to whether it wrote. */
@@ -66,7 +73,7 @@ export class ServiceWriter {
     const sameCondition = shown?.status === status && shown.reason === reason && shown.message === message;
     if (sameCondition && (!ingress || shows(service, ingress))) return false;
     const lastTransitionTime =
-      shown?.status === status ? shown.lastTransitionTime : new Date(this.#clock.now()).toISOString();
+      shown?.status === status ? shown.lastTransitionTime : new Date(this.#context.clock.now()).toISOString();
     const conditions = [{ type: READY, status, reason, message, lastTransitionTime }];
     await this.#patchStatus(service, { conditions, loadBalancer: ingress && { ingress } }, signal);
     return true;
@@ -83,14 +90,26 @@ export class ServiceWriter {
   }
 
   #patchStatus(service: Service, status: object, signal: AbortSignal): Promise<Service> {
-    const body = { metadata: { uid: service.metadata.uid }, status };
-    return this.#patch(service, { type: "strategic", subresource: "status", body }, signal);
+    return this.#patch(service, { metadata: { uid: service.metadata.uid }, status }, signal);
   }
 
-  async #patch(service: Service, patch: Patch, signal: AbortSignal): Promise<Service> {
-    const written = await this.#kube.patch(services, service.metadata, patch, signal);
-    this.#cache.observe(written);
-    return written;
+  /** Metadata travels through the status too, which is all that Kubernetes' own service-controller account may write. */
+  async #patch(service: Service, body: object, signal: AbortSignal): Promise<Service> {
+    const { kube, events } = this.#context;
+    const subresource = "status";
+    try {
+      const written = await kube.patch(services, service.metadata, { type: "strategic", subresource, body }, signal);
+      this.#cache.observe(written);
+      return written;
+    } catch (error) {
+      const { namespace, name } = service.metadata;
+      const action = { verb: "patch", resource: "services", subresource, namespace, name };
+      if (!isForbidden(error) || (await roleAllows(kube, action, signal))) throw error;
+      this.#right.explains(error);
+      const message = `berth-ccm's role lacks ${RIGHT}`;
+      events.warning(service, "SyncLoadBalancerFailed", message);
+      throw new RetryLaterError(message, RIGHT_RECHECK_MS);
+    }
   }
 }
 
