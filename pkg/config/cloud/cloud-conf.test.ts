@@ -53,6 +53,8 @@ describe("values", () => {
     ["[Networking]\naddress-sort-order=10.0.0.0/8 oops", /not "oops"/],
     ["password=abc #def", /:4: password: the value ends at # or ;/],
     ["cloud=prod", /cloud: is ignored; set use-clouds/],
+    ["secret-name=a\nsecret-namespace=b", /:4: secret-name: berth does not fetch this Secret; mount it/],
+    ["[LoadBalancer]\nuse-octavia=False", /use-octavia: is ignored; berth speaks only to Octavia/],
     ["cert-file=a.crt", /cert-file: is ignored/],
     ["tls-insecure=true", /certificates are not checked/],
   ])("warns of %j", async (line, warning) => {

@@ -1,8 +1,9 @@
 import type { Findings } from "../findings.ts";
+import { boolean } from "../kinds.ts";
 import { nearest, readsAsName } from "../wording.ts";
 import { type Assignment, type Header, type Mistake, parseGcfg } from "./gcfg.ts";
 import type { Key } from "./key-types.ts";
-import { cloudKeys, foreign } from "./keys.ts";
+import { cloudKeys, foreignSections, inTreeKeys } from "./keys.ts";
 
 type Table = Readonly<Record<string, Key<unknown>>>;
 type SectionName = keyof typeof cloudKeys;
@@ -64,7 +65,8 @@ export function readCloudConf(file: string, text: string, findings: Findings): C
     const section = Object.values(plain).find((candidate) => candidate.name.toLowerCase() === name);
     if (section !== undefined && header.subsection === undefined) return section;
     // The Cinder driver keeps further clouds in [Global "name"].
-    if (name !== "global" && !foreign.sections.includes(name)) findings.warn(place, ignoredSection(header));
+    const foreign = name === "global" || foreignSections.some((other) => other.toLowerCase() === name);
+    if (!foreign) findings.warn(place, ignoredSection(header));
     return undefined;
   }
 
@@ -103,7 +105,9 @@ function assign(section: Section<Table>, line: Assignment, at: string, findings:
   const key = Object.hasOwn(section.table, name) ? section.table[name] : undefined;
   section.places.set(name, place);
   if (key === undefined) {
-    if (!foreign.keys.includes(`${section.name.toLowerCase()}.${name}`)) findings.warn(at, ignoredKey(section, line));
+    if (!Object.hasOwn(inTreeKeys[section.name] ?? {}, name)) findings.warn(at, ignoredKey(section, line));
+    else if (name === "use-octavia" && boolean.read(line.value ?? "") === false)
+      findings.warn(place, "is ignored; berth speaks only to Octavia, and cannot take over from Neutron LBaaS");
     return;
   }
   const assigned = key.assign(line.value, section.current(name));

@@ -10,6 +10,8 @@ export interface Key<T> {
   /** As a file would write it. Empty when there is none. */
   readonly default: string;
   readonly meaning: string;
+  /** The values that a text takes, where they are few. */
+  readonly choices?: readonly string[];
   readonly initial: T;
   /** `written` is undefined when the line has no `=`. */
   assign(written: string | undefined, previous: T): Assigned<T>;
@@ -56,10 +58,11 @@ export function checked<T extends string>(meaning: string, kind: kinds.Kind<T>, 
 /** The first choice is the default. Clouds may know others, so another value is kept, with a warning. */
 export function usually(meaning: string, ...choices: readonly string[]): Key<string | undefined> {
   const kind = kinds.choice(...choices);
-  return textual(meaning, choices[0], (written) => {
+  const key = textual(meaning, choices[0], (written) => {
     const value = kind.read(written);
     return value === undefined ? { value: written, warning: kinds.complaint(kind, written) } : { value };
   });
+  return { ...key, choices };
 }
 
 export function boolean(meaning: string, initial = false): Key<boolean> {

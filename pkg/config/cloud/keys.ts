@@ -57,9 +57,16 @@ export const cloudKeys = {
   LoadBalancer: {
     enabled: boolean("Run the service controller", true),
     "lb-version": checked("The load balancer API's version; only v2 exists", choice("v2")),
-    "lb-provider": usually("Octavia's provider", "amphora", "amphorav2", "octavia", "ovn", "f5"),
+    "lb-provider": usually(
+      "Octavia's provider; when empty, the cloud's default",
+      "amphora",
+      "amphorav2",
+      "octavia",
+      "ovn",
+      "f5",
+    ),
     "lb-method": usually(
-      "How a pool picks a member",
+      "How a pool picks a member; always SOURCE_IP_PORT with ovn",
       "ROUND_ROBIN",
       "LEAST_CONNECTIONS",
       "SOURCE_IP",
@@ -73,7 +80,7 @@ export const cloudKeys = {
     "monitor-max-retries": integer("Good probes before a member counts as up", 1),
     "monitor-max-retries-down": integer("Failed probes before a member counts as down", 3),
     "manage-security-groups": boolean("Open the Nodes' security groups to each load balancer"),
-    "node-selector": text("Labels that a Node needs to be a member"),
+    "node-selector": text("Labels that a Node needs to be a member, as key=value or key, with commas between"),
     "cascade-delete": boolean("Delete a load balancer and its parts in one call", true),
     "flavor-id": text("Octavia's flavor"),
     "availability-zone": text("Octavia's availability zone"),
@@ -98,14 +105,27 @@ export const cloudKeys = {
   },
 };
 
-/** Left by the in-tree provider, or meant for the volume and key plugins that share the file. In lower case. */
-export const foreign = {
-  sections: ["blockstorage", "keymanager"],
-  keys: [
-    "global.secret-name",
-    "global.secret-namespace",
-    "global.kubeconfig-path",
-    "loadbalancer.use-octavia",
-    "loadbalancer.node-security-group",
-  ],
+/** Of the volume and key plugins that share the file. They are skipped without a word. */
+export const foreignSections = ["BlockStorage", "KeyManager"];
+
+const volumes = "Ignored: it is for the volume plugin";
+
+/** Keys of the in-tree provider that live files still hold, and what berth makes of them. */
+export const inTreeKeys: Readonly<Record<string, Readonly<Record<string, string>>>> = {
+  Global: {
+    "secret-name":
+      "Not supported: berth does not fetch the Secret. Mount it, and pass its `clouds.conf` as `--cloud-config`. berth stops if the file has no login of its own, and otherwise warns",
+    "secret-namespace": "Not supported, like `secret-name`",
+    "kubeconfig-path": "Ignored: it served only to fetch that Secret",
+  },
+  LoadBalancer: {
+    "use-octavia": "Ignored: berth speaks only to Octavia, never to Neutron LBaaS. `false` draws a warning",
+    "node-security-group": "Ignored: `manage-security-groups` makes a group for each Service",
+  },
+  BlockStorage: {
+    "bs-version": volumes,
+    "trust-device-path": volumes,
+    "ignore-volume-az": volumes,
+    "node-volume-attach-limit": volumes,
+  },
 };

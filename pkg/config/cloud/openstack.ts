@@ -45,11 +45,11 @@ async function logIn(
       findings.warn(places.get(key) ?? file, "is ignored; set use-clouds = true to read clouds.yaml");
   const auth = await readCredentials(new Login(own), findings);
   const secretName = places.get("secret-name");
-  if (auth === undefined && secretName !== undefined)
-    findings.problem(
-      secretName,
-      "berth does not fetch this Secret; mount it, and pass its clouds.conf as --cloud-config",
-    );
+  if (secretName === undefined) return auth;
+  const unfetched = "berth does not fetch this Secret; mount it, and pass its clouds.conf as --cloud-config";
+  if (auth === undefined) findings.problem(secretName, unfetched);
+  // The in-tree provider laid the Secret over the file, and only if both keys were set.
+  else if (places.has("secret-namespace")) findings.warn(secretName, unfetched);
   return auth;
 }
 

@@ -65,21 +65,28 @@ export class Reader {
   }
 }
 
+const OWN = "berth-ccm.dev/";
+const INHERITED = [PREFIX, "service.beta.kubernetes.io/openstack-"];
+
 const afterSlash = (name: string) => name.slice(name.indexOf("/") + 1);
+
+function meantBy(name: string, known: readonly string[]): string | undefined {
+  const near = nearest(afterSlash(name), known.map(afterSlash));
+  return known.find((candidate) => afterSlash(candidate) === near);
+}
 
 /** A warning for each annotation that looks meant for this back end, but is not in the table. */
 export function unknownAnnotations(written: Readonly<Record<string, string>>): Notice[] {
   const known = Object.values(annotations).map(({ name }) => name);
-  const ours = (name: string) => name.startsWith(PREFIX) || name.startsWith("service.beta.kubernetes.io/openstack-");
-  return Object.keys(written)
-    .filter((name) => !known.includes(name) && (ours(name) || name.startsWith("berth-ccm.dev/")))
-    .toSorted()
-    .flatMap((name) => {
-      const near = nearest(afterSlash(name), known.map(afterSlash));
-      const meant = known.find((candidate) => afterSlash(candidate) === near);
-      // Other parts of berth have annotations of their own under its prefix.
-      if (meant === undefined && !ours(name)) return [];
-      const fix = meant === undefined ? "remove it" : `did you mean ${meant}?`;
-      return { reason: "UnknownAnnotation", message: `unknown annotation ${name} is ignored; ${fix}` };
-    });
+  const own = known.filter((name) => name.startsWith(OWN));
+  const unknown = Object.keys(written).filter((name) => !known.includes(name));
+  return unknown.sort().flatMap((name) => {
+    const inherited = INHERITED.some((prefix) => name.startsWith(prefix));
+    if (!inherited && !name.startsWith(OWN)) return [];
+    const meant = meantBy(name, inherited ? known : own);
+    // Other parts of berth have annotations of their own under its prefix.
+    if (!inherited && meant === undefined) return [];
+    const fix = meant === undefined ? "remove it" : `did you mean ${meant}?`;
+    return { reason: "UnknownAnnotation", message: `unknown annotation ${name} is ignored; ${fix}` };
+  });
 }
