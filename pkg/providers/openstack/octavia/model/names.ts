@@ -4,27 +4,22 @@ import type { Cluster } from "../../../../cloudprovider/provider.ts";
 // OCCM finds its resources by these exact texts after a move back, and Magnum when it deletes a cluster.
 
 type Named = Pick<LoadBalancedService, "namespace" | "name">;
-type Identified = Named & Pick<LoadBalancedService, "uid">;
 type ClusterName = Pick<Cluster, "name">;
 
-const LIMIT = 255;
 const PREFIX = "kube_service_";
-const FLOATING = "Floating IP for Kubernetes external service";
 
-/** At most that many bytes, and no half character. */
-function cut(text: string, bytes = LIMIT): string {
-  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(Math.max(0, bytes))).read);
+/** At most the 255 bytes that Octavia stores, and no half character. */
+function cut(text: string): string {
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(255)).read);
 }
-
-/** Magnum matches on the end, so it is the start's tail that gives way. */
-const endingIn = (start: string, end: string): string => cut(cut(start, LIMIT - Buffer.byteLength(end)) + end);
 
 /** The load balancer's name, and the Service's tag on it and on its listeners. */
 export const loadBalancerName = (service: Named, cluster: ClusterName): string =>
   cut(`${PREFIX}${cluster.name}_${service.namespace}_${service.name}`);
 
 /** What the in-tree provider and OCCM before 1.14 called it. It holds the UID, so it proves ownership. */
-export const legacyName = ({ uid }: Pick<Identified, "uid">): string => `a${uid.replaceAll("-", "")}`.slice(0, 32);
+export const legacyName = ({ uid }: Pick<LoadBalancedService, "uid">): string =>
+  `a${uid.replaceAll("-", "")}`.slice(0, 32);
 
 /** Whether a load balancer's name or a tag stands for some Service, of any cluster. */
 export const isServiceName = (text: string): boolean => text.startsWith(PREFIX);
@@ -40,7 +35,7 @@ export function parseServiceName(text: string): (Named & { readonly cluster: str
 }
 
 export const loadBalancerDescription = (service: Named, cluster: ClusterName): string =>
-  endingIn(`Kubernetes external service ${service.namespace}/${service.name}`, ` from cluster ${cluster.name}`);
+  cut(`Kubernetes external service ${service.namespace}/${service.name} from cluster ${cluster.name}`);
 
 /** `index` is the port's position in the Service. Names differ between versions, so nothing is ever found by them. */
 export const childName = (kind: "listener" | "pool" | "monitor", index: number, loadBalancer: string): string =>
@@ -49,20 +44,3 @@ export const childName = (kind: "listener" | "pool" | "monitor", index: number, 
 /** A member's name where members are made one call at a time. Otherwise it is the Node's. */
 export const serialMemberName = (node: string, address: string, port: number): string =>
   cut(`member_${node}_${address}_${port}`);
-
-/** `mark` is berth's owner mark. */
-export const floatingIPDescription = (service: Named, cluster: ClusterName, mark: string): string =>
-  endingIn(`${FLOATING} ${service.namespace}/${service.name}`, ` ${mark} from cluster ${cluster.name}`);
-
-/** Whether OCCM or berth allocated a floating IP, for any Service of any cluster. The in-tree provider left no sign. */
-export const isServiceFloatingIP = (description: string): boolean => description.includes(FLOATING);
-
-/** Whether OCCM wrote this description for that very Service. */
-export const isInheritedFloatingIP = (description: string, service: Named, cluster: ClusterName): boolean =>
-  description === cut(`${FLOATING} ${service.namespace}/${service.name} from cluster ${cluster.name}`);
-
-export const securityGroupName = (service: Identified): string =>
-  cut(`lb-sg-${service.uid}-${service.namespace}-${service.name}`);
-
-export const securityGroupDescription = (service: Named, cluster: ClusterName): string =>
-  cut(`Security Group for ${service.namespace}/${service.name} Service LoadBalancer in cluster ${cluster.name}`);

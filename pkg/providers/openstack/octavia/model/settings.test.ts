@@ -63,7 +63,7 @@ describe("each annotation", () => {
   });
 
   it.each(CASES)("%s refuses a bad value, naming it and what is accepted", (name, _good, _effect, bad) => {
-    const message = expect.stringContaining(`${name} is ${JSON.stringify(bad)}; expected `);
+    const message = expect.stringContaining(`${name as string} is ${JSON.stringify(bad)}; expected `);
     expect(readFor({ notes: { [name]: bad }, conf }).problems).toEqual([{ reason: "InvalidAnnotation", message }]);
   });
 
@@ -200,7 +200,13 @@ describe("mistakes", () => {
 });
 
 it("reads any annotations into brief problems, or into a state that Octavia takes", () => {
-  const pieces = fc.constantFrom(..."!~&,=*?[]{}()\\/-. \n\u0000\ud800é0a", "true", "80", "__proto__", "x".repeat(300));
+  const pieces = fc.constantFrom(
+    ..."!~&,=*?[]{}()\\/-. \n\u0000\ud800é0a".split(""),
+    "true",
+    "80",
+    "__proto__",
+    "x".repeat(300),
+  );
   const noise = fc.oneof(fc.string({ unit: "binary" }), fc.string({ unit: pieces, maxLength: 6 }));
   const entry = fc
     .constantFrom(...CASES)
