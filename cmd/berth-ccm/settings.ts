@@ -51,11 +51,16 @@ export async function readSettings(
   const keyPair = await noting(() => readKeyPair(flags["tls-cert-file"], flags["tls-private-key-file"]));
   const connection = await noting(() => loadConnection(flags, processEnv));
   const userAgent = [...flags["user-agent"], `berth-ccm/${version}`].join(" ");
+  // berth.yaml holds no login, so a mistake in it must not hold up new credentials.
+  const loginFiles = { cloudConfigFile, configFile: hasLbaasFile(flags) ? flags.config : undefined };
+  const reread = () => loadConfig(loginFiles, processEnv);
   const provider =
     loaded &&
-    new ProviderRegistry([openstackProvider(loaded.config, userAgent), staticProvider(loaded.config), ...guests]).find(
-      providerName(flags, loaded.config),
-    );
+    new ProviderRegistry([
+      openstackProvider(loaded.config, userAgent, { loaded, reread }),
+      staticProvider(loaded.config),
+      ...guests,
+    ]).find(providerName(flags, loaded.config));
   if (problems.length > 0 || !division || !loaded || !provider || !connection) throw new ConfigError(problems);
 
   const options: ManagerOptions = {

@@ -18,6 +18,8 @@ export interface HttpOptions {
 export interface HttpRequest {
   readonly method: "GET" | "POST" | "PUT" | "DELETE";
   readonly url: URL;
+  /** A connection serves only requests with the same settings. */
+  readonly tls: TLSSettings;
   readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
   readonly body?: object | undefined;
 }
@@ -40,13 +42,11 @@ export const describeRequest = ({ method, url }: HttpRequest): string => `${meth
 
 /** Sends one request once. Redirects are not followed: they would carry the token elsewhere. */
 export class Http {
-  readonly #tls: TLSSettings;
   readonly #options: HttpOptions;
   readonly #clock: Clock;
   readonly #connections: Connections;
 
-  constructor(tls: TLSSettings, options: HttpOptions, clock: Clock) {
-    this.#tls = tls;
+  constructor(options: HttpOptions, clock: Clock) {
     this.#options = options;
     this.#clock = clock;
     this.#connections = new Connections(options.proxyVariables ?? {});
@@ -73,7 +73,7 @@ export class Http {
   }
 
   async #exchange(service: ServiceName, request: HttpRequest, signal: AbortSignal): Promise<Reply> {
-    const { ca, cert, key, insecure } = this.#tls;
+    const { ca, cert, key, insecure } = request.tls;
     const stream = got.stream(request.url, {
       method: request.method,
       body: request.body && JSON.stringify(request.body),

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { apiRoot, type Catalog, catalogSchema } from "./catalog.ts";
 import type { Channel } from "./channel.ts";
-import type { Credentials, Identity, Scope } from "./credentials.ts";
+import type { Credentials, Identity, Scope, TLSSettings } from "./credentials.ts";
 import { ApiError, BadReplyError } from "./errors.ts";
 import { parseReply } from "./replies.ts";
 
@@ -11,6 +11,8 @@ export interface Token {
   readonly lifetimeMs: number;
   readonly projectID: string | undefined;
   readonly catalog: Catalog;
+  /** Those of the login that gave it, since they are replaced together. */
+  readonly tls: TLSSettings;
 }
 
 const timestamp = z.string().transform(Date.parse).pipe(z.number());
@@ -25,7 +27,7 @@ const tokenReply = z.object({
 });
 
 export async function logIn(channel: Channel, credentials: Credentials, signal: AbortSignal): Promise<Token> {
-  const { identity, scope, authURL } = credentials;
+  const { identity, scope, authURL, tls } = credentials;
   const url = new URL("auth/tokens", apiRoot("keystone", authURL));
   const secret = secretOf(identity);
   // Exchanging a token without naming a scope would lose the scope that it has, so it is only looked up.
@@ -33,14 +35,16 @@ export async function logIn(channel: Channel, credentials: Credentials, signal: 
   const request = asIs
     ? ({ method: "GET", label: "token_get", headers: { "x-auth-token": secret, "x-subject-token": secret } } as const)
     : ({ method: "POST", label: "token_create", body: loginBody(credentials) } as const);
-  const reply = await channel.send({ ...request, url, repeatable: true, secrets: [secret] }, signal).catch(explain);
+  const reply = await channel
+    .send({ ...request, url, tls, repeatable: true, secrets: [secret] }, signal)
+    .catch(explain);
   const { token } = parseReply(tokenReply, reply.body, `the answer of ${url.href} to a login (is auth-url Keystone?)`);
   const issued = asIs ? secret : reply.headers["x-subject-token"];
   if (typeof issued !== "string" || issued === "") {
     throw new BadReplyError("keystone's answer to a login has no X-Subject-Token header; a proxy may be dropping it");
   }
   const lifetimeMs = token.expires_at - token.issued_at;
-  return { secret: issued, lifetimeMs, projectID: token.project?.id, catalog: token.catalog };
+  return { secret: issued, lifetimeMs, projectID: token.project?.id, catalog: token.catalog, tls };
 }
 
 function explain(error: unknown): never {

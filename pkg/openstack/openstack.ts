@@ -5,12 +5,11 @@ import type { Credentials } from "./credentials.ts";
 import { BadReplyError, type ServiceName } from "./errors.ts";
 import { Http, type HttpOptions } from "./http.ts";
 import { KeyManager } from "./key-manager.ts";
-import { logIn } from "./keystone.ts";
+import { Login } from "./login.ts";
 import { requestMetrics } from "./metrics.ts";
 import { type Neutron, neutron } from "./neutron.ts";
 import { Nova } from "./nova.ts";
 import { Octavia } from "./octavia.ts";
-import { Session } from "./session.ts";
 
 type OptionalService = "octavia" | "barbican";
 
@@ -22,14 +21,13 @@ export class OpenStack {
   readonly keyManager: KeyManager;
   readonly #optional: Readonly<Record<OptionalService, Api>>;
   readonly #http: Http;
-  readonly #session: Session;
+  readonly #login: Login;
 
   constructor(credentials: Credentials, options: HttpOptions, env: Environment) {
-    this.#http = new Http(credentials.tls, options, env.clock);
+    this.#http = new Http(options, env.clock);
     const parts = { http: this.#http, record: requestMetrics(env.metrics), clock: env.clock, log: env.log };
-    const keystone = new Channel("keystone", parts);
-    this.#session = new Session((signal) => logIn(keystone, credentials, signal), env);
-    const api = (service: ServiceName): Api => new Api(new Channel(service, parts), this.#session, credentials);
+    this.#login = new Login(credentials, parts);
+    const api = (service: ServiceName): Api => new Api(new Channel(service, parts), this.#login, credentials);
     this.nova = new Nova(api("nova"));
     this.neutron = neutron(api("neutron"));
     this.#optional = { octavia: api("octavia"), barbican: api("barbican") };
@@ -43,13 +41,18 @@ export class OpenStack {
   }
 
   async projectID(signal: AbortSignal): Promise<string> {
-    const { projectID } = await this.#session.token(signal);
+    const { projectID } = await this.#login.token(signal);
     if (projectID === undefined) throw new BadReplyError("the login has no project: set tenant-id or tenant-name");
     return projectID;
   }
 
+  /** Changes nothing unless the login succeeds, for the same project. The region and the endpoints' choice stay. */
+  replaceLogin(credentials: Credentials, signal: AbortSignal): Promise<void> {
+    return this.#login.replace(credentials, signal);
+  }
+
   close(): void {
-    this.#session.close();
+    this.#login.close();
     this.#http.close();
   }
 }

@@ -5,9 +5,11 @@ import { OpenStack } from "../../openstack/openstack.ts";
 import { OpenStackInstances } from "./instances.ts";
 import { GatewayMarks } from "./l3marks.ts";
 import { NeutronL3Ports } from "./l3ports.ts";
+import { CredentialsReload, type LoginFiles } from "./reload.ts";
 import { NeutronRoutes } from "./routes/routes.ts";
 
-export function openstackProvider(config: Config, userAgent = "berth-ccm"): ProviderDefinition {
+/** With `files`, the credentials follow them. */
+export function openstackProvider(config: Config, userAgent = "berth-ccm", files?: LoginFiles): ProviderDefinition {
   return {
     name: "openstack",
     create(context) {
@@ -20,11 +22,16 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm"): Prov
       const { subnetID: IPv4, ipv6SubnetID: IPv6 } = config.gateway ?? {};
       const marks = new GatewayMarks(context.cluster, config.origin === "lbaas");
       const { routerID } = openstack.route;
+      const closing = new AbortController();
+      if (files) void new CredentialsReload(cloud, files, context).run(closing.signal);
       return {
         l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
         instances: new OpenStackInstances(cloud, openstack, context.clock),
         routes: routerID === undefined ? undefined : new NeutronRoutes(cloud.neutron, routerID, context),
-        close: () => cloud.close(),
+        close() {
+          closing.abort();
+          cloud.close();
+        },
       };
     },
   };
