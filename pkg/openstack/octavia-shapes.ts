@@ -90,6 +90,17 @@ export const monitor = z.object({
   expected_codes: orNull(z.string()),
 });
 
+const brief = { id: z.string(), name: text, provisioning_status: z.string(), operating_status: text };
+const briefMember = z.object({ ...brief, address: z.string(), protocol_port: z.number() }).readonly();
+const briefPool = z.object({ ...brief, members: listOf(briefMember) }).readonly();
+
+/** It lacks a member's subnet, weight and monitor port, and any pool that no listener uses. */
+export const statusTree = z.object({
+  ...brief,
+  listeners: listOf(z.object({ ...brief, pools: listOf(briefPool) }).readonly()),
+});
+
+export type StatusTree = Readonly<z.infer<typeof statusTree>>;
 export type LoadBalancer = Readonly<z.infer<typeof loadBalancer>>;
 export type Listener = Readonly<z.infer<typeof listener>>;
 export type Pool = Readonly<z.infer<typeof pool>>;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Api } from "./api.ts";
 import { Collection } from "./collection.ts";
+import { isNotFound } from "./errors.ts";
 import { segment } from "./query.ts";
 import { parseReply } from "./replies.ts";
 import type { ResourceKind } from "./resource.ts";
@@ -66,6 +67,7 @@ class LoadBalancers extends OctaviaCollection<
   }
 }
 
+const statuses = z.object({ statuses: z.object({ loadbalancer: shapes.statusTree }) });
 const versions = z.object({ versions: z.array(z.object({ id: z.string().regex(/^v\d+(\.\d+)?$/) })).min(1) });
 
 export class Octavia {
@@ -81,6 +83,18 @@ export class Octavia {
     this.listeners = new OctaviaCollection(api, kind("listener", "loadbalancer_listener", shapes.listener));
     this.pools = new OctaviaCollection(api, kind("pool", "loadbalancer_pool", shapes.pool));
     this.monitors = new OctaviaCollection(api, kind("healthmonitor", "loadbalancer_healthmonitor", shapes.monitor));
+  }
+
+  /** The members of all its pools in one call. Undefined only when Octavia itself says that it is gone. */
+  async statusTree(loadBalancerID: string, signal: AbortSignal): Promise<shapes.StatusTree | undefined> {
+    const path = `loadbalancers/${segment(loadBalancerID)}/status`;
+    try {
+      const body = await this.#api.call({ method: "GET", path, label: "loadbalancer_status_get" }, signal);
+      return parseReply(statuses, body, "octavia's status tree").statuses.loadbalancer;
+    } catch (error) {
+      if (isNotFound(error, "NotFound")) return undefined;
+      throw error;
+    }
   }
 
   /** Members can only be listed pool by pool. */

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { Barbican } from "./barbican/service.ts";
 import { serve } from "./http.ts";
 import { Directory } from "./keystone/directory.ts";
 import { keystoneService } from "./keystone/service.ts";
@@ -7,6 +8,8 @@ import { Neutron } from "./neutron/neutron.ts";
 import { neutronService } from "./neutron/service.ts";
 import { Nova } from "./nova/nova.ts";
 import { novaService } from "./nova/service.ts";
+import { Octavia } from "./octavia/octavia.ts";
+import { octaviaService } from "./octavia/service.ts";
 import { hexID, type Settings, World } from "./world.ts";
 
 export const REGION = "RegionOne";
@@ -32,11 +35,15 @@ export async function startSimulator(settings: Partial<Settings> = {}) {
   const tokens = new Tokens(directory, world);
   const neutron = new Neutron(world);
   const nova = new Nova(world, neutron);
+  const barbican = new Barbican();
+  const octavia = new Octavia(world, neutron, barbican);
   const guard = () => tokens.guard(VALIDATION_CACHE_MS);
   const services = [
     { name: "keystone", type: "identity", path: "/v3", handle: keystoneService(directory, tokens) },
     { name: "neutron", type: "network", path: "", handle: neutronService(neutron, guard()) },
     { name: "nova", type: "compute", path: "/v2.1", handle: novaService(nova, guard()) },
+    { name: "octavia", type: "load-balancer", path: "", handle: octaviaService(octavia, guard()) },
+    { name: "barbican", type: "key-manager", path: "", handle: barbican.service(guard()) },
   ];
 
   const servers = [];
@@ -44,6 +51,7 @@ export async function startSimulator(settings: Partial<Settings> = {}) {
   for (const { name, type, path, handle } of services) {
     const server = await serve((request) => {
       nova.catchUp();
+      octavia.provisioning.catchUp();
       return handle(request);
     });
     servers.push(server);
@@ -63,6 +71,7 @@ export async function startSimulator(settings: Partial<Settings> = {}) {
     /** The catalog's URLs, by service type. */
     endpoints,
     world,
+    provisioning: octavia.provisioning,
     close: () => Promise.all(servers.map((server) => server.close())),
   };
 }

@@ -9,6 +9,16 @@ export interface Settings {
   settleMs: number;
   /** Aliases of Neutron's extensions. */
   extensions: string[];
+  /** The most routes on one router. */
+  routeLimit: number;
+  /** Left out of the catalog of later logins, by name, such as `octavia` or `barbican`. */
+  absentServices: string[];
+  /** How long a load balancer stays `PENDING_*` after a write. */
+  provisionMs: number;
+  /** Such as `2.26`. What came later is refused and not shown. */
+  octaviaVersion: string;
+  /** For a create that names none: `amphora`, `ovn`, or `serial`, which takes no nested create and no batch. */
+  octaviaProvider: string;
 }
 
 /** The settings and the time that all services share. */
@@ -20,10 +30,17 @@ export class World {
     this.settings = {
       tokenLifetimeMs: 3_600_000,
       settleMs: 1000,
+      routeLimit: 30,
+      absentServices: [],
+      provisionMs: 200,
+      octaviaVersion: "2.26",
+      octaviaProvider: "amphora",
       extensions: [
         "allowed-address-pairs",
         "binding",
         "external-net",
+        "extraroute",
+        "extraroute-atomic",
         "filter-validation",
         "pagination",
         "port-security",
@@ -31,6 +48,7 @@ export class World {
         "quotas",
         "revision-if-match",
         "router",
+        "security-group",
         "standard-attr-description",
         "standard-attr-revisions",
         "standard-attr-tag",

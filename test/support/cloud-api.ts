@@ -6,6 +6,8 @@ export const SERVICES = {
   keystone: { type: "identity", version: "/v3" },
   neutron: { type: "network", version: "/v2.0" },
   nova: { type: "compute", version: "/v2.1" },
+  octavia: { type: "load-balancer", version: "/v2/lbaas" },
+  barbican: { type: "key-manager", version: "/v1" },
 };
 
 export type Service = keyof typeof SERVICES;
@@ -29,7 +31,8 @@ export function connect(endpoints: Record<string, string>) {
     return { ...reply, body: text && reply.headers["content-type"]?.includes("json") ? JSON.parse(text) : text };
   }
 
-  return { origin, exchange, call, close: () => agent.destroy() };
+  const offered = Object.keys(SERVICES).filter((service) => SERVICES[service].type in endpoints);
+  return { offered, origin, exchange, call, close: () => agent.destroy() };
 }
 
 /** The body of a password login, for a user and a project of the default domain. */
@@ -39,6 +42,10 @@ export const passwordLogin = (name: string, password: string, project = name) =>
     scope: { project: { name: project, domain: { id: "default" } } },
   },
 });
+
+const isPaging = ([key]: string[]) => key === "limit" || key === "marker";
+const withoutPaging = (query: string) => [...new URLSearchParams(query)].filter((pair) => !isPaging(pair));
+const pagingOf = (link: string) => [...new URL(link).searchParams].filter(isPaging);
 
 /** Calls as one user. They bypass the proxy, so they are neither recorded nor faulted. */
 export function session(connection, login) {
@@ -69,17 +76,18 @@ export function session(connection, login) {
 
   /** Creates a resource, such as a `port`, and resolves to it. */
   const create = async (service: Service, kind: string, fields) =>
-    (await must(service, "POST", `/${kind}s`, { [kind]: fields }))[kind];
+    (await must(service, "POST", `/${kind.replaceAll("_", "-")}s`, { [kind]: fields }))[kind];
 
-  /** Every page of a collection, such as `ports`. */
+  /** Every page of a collection, such as `ports` or `pools/<id>/members`. */
   async function list(service: Service, plural: string, query = "") {
-    const key = plural.replaceAll("-", "_");
+    const key = plural.split("/").at(-1).replaceAll("-", "_");
     const items = [];
     for (let search = `?${query}`; search; ) {
       const page = await must(service, "GET", `/${plural}${search}`);
       items.push(...page[key]);
       const next = page[`${key}_links`]?.find(({ rel }) => rel === "next");
-      search = next && new URL(next.href).search;
+      // Octavia's link drops the filters.
+      search = next && `?${new URLSearchParams([...withoutPaging(query), ...pagingOf(next.href)])}`;
     }
     return items;
   }

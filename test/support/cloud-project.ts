@@ -3,6 +3,7 @@ import type { Credentials } from "../../pkg/openstack/credentials.ts";
 import { REGION } from "../simulator/simulator.ts";
 import { defer } from "./cleanup.ts";
 import { passwordLogin, session } from "./cloud-api.ts";
+import { balancerActions } from "./cloud-balancers.ts";
 import { serverActions } from "./cloud-servers.ts";
 
 const NEUTRON_QUOTAS = ["network", "subnet", "port", "router", "floatingip", "security_group", "security_group_rule"];
@@ -27,11 +28,14 @@ async function createNetwork({ create, must }, publicNetwork: string, cidr: stri
 }
 
 /** Deletes all that a project holds. It acts as the project's user, and so can touch nothing of anyone else's. */
-async function empty(member, project: string, deleteServer) {
+async function empty(member, project: string, { deleteServer, deleteLoadBalancer }) {
   const owned = (plural: string) => member.list("neutron", plural, `project_id=${project}`);
   const remove = (plural: string) => (item) => member.must("neutron", "DELETE", `/${plural}/${item.id}`);
+  await each(await member.list("octavia", "loadbalancers"), ({ id }) => deleteLoadBalancer(id));
   await each(await member.list("nova", "servers"), ({ id }) => deleteServer(id));
   await each(await owned("floatingips"), remove("floatingips"));
+  const routed = (await owned("routers")).filter(({ routes }) => routes.length > 0);
+  await each(routed, ({ id }) => member.must("neutron", "PUT", `/routers/${id}`, { router: { routes: [] } }));
   await each(await owned("ports"), (port) =>
     port.device_owner === "network:router_interface"
       ? member.must("neutron", "PUT", `/routers/${port.device_id}/remove_router_interface`, { port_id: port.id })
@@ -40,7 +44,7 @@ async function empty(member, project: string, deleteServer) {
   await each(["routers", "networks"], async (plural) => each(await owned(plural), remove(plural)));
 }
 
-/** What only an administrator can take away: the default security group and the quotas. */
+/** The security groups, of which only an administrator can delete the default one, and the quotas. */
 async function forget(admin, project: string) {
   for (const { id } of await admin.list("neutron", "security-groups", `project_id=${project}`)) {
     await admin.must("neutron", "DELETE", `/security-groups/${id}`);
@@ -79,8 +83,9 @@ export async function createProject({ site, connection, admin, authURL }, { cidr
   const { publicNetwork, publicSubnet, image } = site;
   const ids = { project, publicNetwork, publicSubnet, image };
   const servers = serverActions(member, ids, flavors);
+  const balancers = balancerActions(member, { ids, provisioning: site.provisioning });
   tidy(() => forget(admin, project));
-  tidy(() => empty(member, project, servers.deleteServer));
+  tidy(() => empty(member, project, { ...servers, ...balancers }));
   if (!bare) Object.assign(ids, await createNetwork(member, publicNetwork, cidr));
 
   const credentials: Credentials = {
@@ -95,11 +100,14 @@ export async function createProject({ site, connection, admin, authURL }, { cidr
   return {
     ...member,
     ...servers,
+    ...balancers,
     ids,
     /** The member. The project has the same name. */
     user,
     credentials,
     setQuota,
+    /** As in `{ loadbalancer: 1 }`, or `listener`, `pool`, `member` or `healthmonitor`. */
+    setOctaviaQuota: (quota) => admin.must("octavia", "PUT", `/quotas/${project}`, { quota }),
     /** A user with no role anywhere. */
     createUser,
     /** The text of a cloud.conf, with `extra` appended. */
@@ -119,5 +127,9 @@ ${extra}`,
     ports: async () =>
       (await member.list("neutron", "ports")).filter((port) => !/^(compute|network):/.test(port.device_owner)),
     floatingIPs: () => member.list("neutron", "floatingips"),
+    /** With their rules, and without the project's default group. */
+    securityGroups: async () =>
+      (await member.list("neutron", "security-groups")).filter(({ name }) => name !== "default"),
+    routes: async () => (await member.must("neutron", "GET", `/routers/${ids.router}`)).router.routes,
   };
 }

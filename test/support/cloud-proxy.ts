@@ -71,7 +71,7 @@ export async function startProxy(connection) {
   }
 
   const rewrite = (text: string) =>
-    Object.keys(SERVICES).reduce((result, name) => result.replaceAll(connection.origin(name), proxy.url(name)), text);
+    connection.offered.reduce((result, name) => result.replaceAll(connection.origin(name), proxy.url(name)), text);
 
   const runHook = async (hook, call: Call) => {
     try {
@@ -84,7 +84,7 @@ export async function startProxy(connection) {
   async function relay(request, response) {
     const [, service, rest, query = ""] = /^\/(\w+)([^?]*)(?:\?(.*))?$/.exec(request.url);
     const payload = await buffer(request);
-    const path = rest.replace(SERVICES[service].version, "") || "/";
+    const path = rest.replace("/v2.0/lbaas", "/v2/lbaas").replace(SERVICES[service].version, "") || "/";
     const body = payload.length > 0 ? JSON.parse(String(payload)) : undefined;
     const token = request.headers["x-auth-token"];
     const call: Call = { service, method: request.method, path, query, body, token, status: 0 };

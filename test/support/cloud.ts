@@ -34,6 +34,7 @@ async function openLab() {
     publicSubnet: ids.public_subnet_v4,
     image: ids.image,
     world: undefined,
+    provisioning: undefined,
     shared: true,
   };
 }
@@ -59,6 +60,8 @@ export async function startCloud(kind: "simulator" | "lab", { cidr, bare, ...set
     admin,
     /** The simulator's settings and clock; undefined on the lab. */
     world: site.world,
+    /** Holds, fails or finishes the simulated Octavia's work; undefined on the lab. */
+    provisioning: site.provisioning,
     calls,
     writes: () => calls.filter(({ service, method }) => method !== "GET" && service !== "keystone"),
     clearCalls: () => void calls.splice(0),

@@ -8,6 +8,7 @@ export interface Caller {
   userID: string;
   projectID?: string;
   admin: boolean;
+  roles?: string[];
 }
 
 /** How long the other services trust a token that they have checked once. */
@@ -16,7 +17,7 @@ export const VALIDATION_CACHE_MS = 300_000;
 const microseconds = (ms: number) => new Date(ms).toISOString().replace(/\.\d+/, ".000000");
 
 export class Tokens {
-  readonly catalog: unknown[] = [];
+  readonly catalog: { name: string; [more: string]: unknown }[] = [];
   readonly #issued = new Map();
   readonly #directory: Directory;
   readonly #world: World;
@@ -43,15 +44,17 @@ export class Tokens {
     const expires = now + this.#world.settings.tokenLifetimeMs;
     const id = `gAAAAA${randomBytes(48).toString("base64url")}`;
     const admin = roles?.some(({ name }) => name === "admin") ?? false;
+    const catalog = this.catalog.filter(({ name }) => !this.#world.settings.absentServices.includes(name));
     const token = {
       methods: identity.methods,
       user: { id: user.id, name: user.name, domain: DOMAIN },
       issued_at: microseconds(now),
       expires_at: microseconds(expires),
-      ...(project && { project: { id: project.id, name: project.name, domain: DOMAIN }, roles, catalog: this.catalog }),
+      ...(project && { project: { id: project.id, name: project.name, domain: DOMAIN }, roles, catalog }),
       ...(trust && { "OS-TRUST:trust": { id: trust.id, impersonation: trust.impersonation } }),
     };
-    this.#issued.set(id, { expires, token, caller: { userID: user.id, projectID: project?.id, admin } });
+    const caller = { userID: user.id, projectID: project?.id, admin, roles: roles?.map(({ name }) => name) ?? [] };
+    this.#issued.set(id, { expires, token, caller });
     return { id, token };
   }
 

@@ -24,6 +24,8 @@ export interface Kind {
   isPublic?(item): boolean;
   /** Returns the attributes of the new item. If it throws, it must have changed nothing. */
   create(fields, caller: Caller, id: string): object;
+  /** Runs once the new item is stored. */
+  created?(item, caller: Caller): void;
   /** Returns the attributes that change; by default, those that were sent. */
   update?(item, fields, caller: Caller): object;
   /** Refuses, or lets go of what the item holds. */
@@ -81,6 +83,7 @@ export class Collection {
     };
     this.items.set(id, item);
     for (const bucket of this.#buckets(item)) bucket.add(item);
+    this.kind.created?.(item, caller);
     return item;
   }
 

@@ -1,6 +1,7 @@
 import type { Kind } from "./collection.ts";
 import { disallowed, neutronError } from "./errors.ts";
 import type { Neutron } from "./neutron.ts";
+import { defaultGroup } from "./security-groups.ts";
 
 export const networkKind = (neutron: Neutron): Kind => ({
   singular: "network",
@@ -23,6 +24,7 @@ export const networkKind = (neutron: Neutron): Kind => ({
       ...fields,
     };
   },
+  created: (_, caller) => defaultGroup(neutron, caller),
   remove({ id }) {
     if (neutron.ports.where("network_id", id).length > 0) {
       const message = `Unable to complete operation on network ${id}. There are one or more ports still in use on the network.`;

@@ -6,6 +6,7 @@ import { networkKind } from "./networks.ts";
 import { portKind } from "./ports.ts";
 import { Quotas } from "./quotas.ts";
 import { routerKind } from "./routers.ts";
+import { securityGroupKind, securityGroupRuleKind } from "./security-groups.ts";
 import { subnetKind } from "./subnets.ts";
 
 /** Neutron's state. A new resource is a Kind and a line in the constructor. */
@@ -18,6 +19,8 @@ export class Neutron {
   readonly ports: Collection;
   readonly floatingIPs: Collection;
   readonly routers: Collection;
+  readonly securityGroups: Collection;
+  readonly securityGroupRules: Collection;
   readonly ipam: Ipam;
   /** When each floating IP was last pointed at a port: Nova hears of it later. */
   readonly associatedAt = new Map<string, number>();
@@ -29,6 +32,8 @@ export class Neutron {
     this.ports = this.#add(portKind(this));
     this.floatingIPs = this.#add(floatingIPKind(this));
     this.routers = this.#add(routerKind(this));
+    this.securityGroups = this.#add(securityGroupKind(this));
+    this.securityGroupRules = this.#add(securityGroupRuleKind(this));
     this.ipam = new Ipam(this.subnets);
   }
 

@@ -4,6 +4,7 @@ import type { Kind } from "./collection.ts";
 import { disallowed, malformed, neutronError } from "./errors.ts";
 import { UNASSOCIATED } from "./floating-ips.ts";
 import type { Neutron } from "./neutron.ts";
+import { groupsOfPort } from "./security-groups.ts";
 
 const MOST_ADDRESS_PAIRS = 10;
 
@@ -59,7 +60,10 @@ export const portKind = (neutron: Neutron): Kind => ({
   ],
   readOnly: ["status"],
   indexed: ["device_id", "network_id"],
-  filters: { fixed_ips: hasFixedIP },
+  filters: {
+    fixed_ips: hasFixedIP,
+    security_groups: (port, ids) => ids.some((id) => port.security_groups.includes(id)),
+  },
   create({ tags = [], ...fields }, caller, id) {
     checkPolicy(fields, caller);
     const network = neutron.networks.get(fields.network_id, caller);
@@ -74,17 +78,24 @@ export const portKind = (neutron: Neutron): Kind => ({
       device_owner: "",
       dns_name: "",
       port_security_enabled: network.port_security_enabled,
-      security_groups: [],
       "binding:vnic_type": "normal",
       tags: neutron.world.settings.extensions.includes("tag-ports-during-bulk-creation") ? tags : [],
       ...fields,
     };
-    const pairs = addressPairs(port);
-    return { ...port, allowed_address_pairs: pairs, fixed_ips: neutron.ipam.assign(network, fields.fixed_ips) };
+    const checked = {
+      allowed_address_pairs: addressPairs(port),
+      security_groups: groupsOfPort(neutron, undefined, port, caller),
+    };
+    return { ...port, ...checked, fixed_ips: neutron.ipam.assign(network, fields.fixed_ips) };
   },
   update(port, fields, caller) {
     checkPolicy(fields, caller);
-    const changes = { ...fields, allowed_address_pairs: addressPairs({ ...port, ...fields }) };
+    const after = { ...port, security_groups: undefined, ...fields };
+    const changes = {
+      ...fields,
+      allowed_address_pairs: addressPairs(after),
+      security_groups: groupsOfPort(neutron, port, after, caller),
+    };
     if (!fields.fixed_ips) return changes;
     const network = neutron.networks.items.get(port.network_id);
     return { ...changes, fixed_ips: neutron.ipam.assign(network, fields.fixed_ips, port.fixed_ips) };

@@ -1,7 +1,15 @@
 import { noContent, ok, type Routes } from "../http.ts";
 import { disallowed, neutronError } from "./errors.ts";
 
-const DEFAULTS = { network: 100, subnet: 100, port: 500, router: 10, floatingip: 50 };
+const DEFAULTS = {
+  network: 100,
+  subnet: 100,
+  port: 500,
+  router: 10,
+  floatingip: 50,
+  security_group: 10,
+  security_group_rule: 100,
+};
 
 export class Quotas {
   readonly #overrides = new Map();
@@ -10,10 +18,10 @@ export class Quotas {
     return { ...DEFAULTS, ...this.#overrides.get(projectID) };
   }
 
-  admit(collection, { projectID }, more: number) {
+  admit(collection, { projectID, exempt = false }, more: number) {
     const { singular } = collection.kind;
     const limit = this.of(projectID)[singular];
-    if (limit >= 0 && collection.count(projectID) + more > limit) {
+    if (!exempt && limit >= 0 && collection.count(projectID) + more > limit) {
       throw neutronError(409, "OverQuota", `Quota exceeded for resources: ['${singular}'].`);
     }
   }

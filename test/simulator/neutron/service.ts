@@ -1,5 +1,6 @@
 import { ok, Refusal, type Routes, router } from "../http.ts";
 import { malformed, unknownPath } from "./errors.ts";
+import { atomicRouteRoutes } from "./extra-routes.ts";
 import type { Neutron } from "./neutron.ts";
 import { createPorts } from "./ports.ts";
 import { resourceRoutes } from "./resource-routes.ts";
@@ -11,6 +12,7 @@ export function neutronService(neutron: Neutron, authenticate) {
   const routes: Routes = {
     ...neutron.quotas.routes(collections),
     ...routerInterfaceRoutes(neutron),
+    ...atomicRouteRoutes(neutron),
     "GET /v2.0/extensions": () => ok({ extensions: world.settings.extensions.map(extension) }),
     "GET /v2.0/extensions/:alias": (_, alias) => {
       if (world.settings.extensions.includes(alias)) return ok({ extension: extension(alias) });
