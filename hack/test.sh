@@ -125,7 +125,7 @@ check_shell() { find hack -name '*.sh' -exec shellcheck --external-sources --sou
 why_no_kubernetes() { hack/lab/binaries.sh >/dev/null || echo "needs etcd, kube-apiserver and kubectl"; }
 why_no_kube_proxy() { hack/lab/binaries.sh kube-controller-manager kube-proxy >/dev/null || echo "needs kube-controller-manager and kube-proxy"; }
 why_no_in_tree() { hack/lab/binaries.sh --in-tree >/dev/null || echo "needs kube-controller-manager 1.25"; }
-why_no_gateway() { hash conntrack keepalived 2>/dev/null || echo "needs conntrack and keepalived"; }
+why_no_gateway() { hash conntrack keepalived socat 2>/dev/null || echo "needs conntrack, keepalived and socat"; }
 why_no_lab() { lab_is_running || echo "needs the OpenStack lab (hack/lab/openstack.sh install)"; }
 
 # Prints the first reason why a tier cannot run here, or nothing.

@@ -80,6 +80,11 @@ export async function startWorker(cluster: Cluster, host: Host, index: number) {
       async remove() {
         await server.stop();
         await cluster.api("DELETE", `${PODS}/${pod}`, { gracePeriodSeconds: 0 });
+        // Until its next sync, kube-proxy would send a successor's connections here, to be refused.
+        await until(`kube-proxy to forget ${pod}`, async () => {
+          const rules = await host.netns.run("nft", "list", "ruleset");
+          return !rules.includes(`to ${address.IPv4}:`) && !rules.includes(`to [${address.IPv6}]:`);
+        });
       },
     };
   }
