@@ -1,5 +1,5 @@
 import { RefusedError } from "../cloudprovider/errors.ts";
-import type { L3Port, L3Ports } from "../cloudprovider/l3ports.ts";
+import type { IPFamily, L3Port, L3Ports } from "../cloudprovider/l3ports.ts";
 import type {
   Handover,
   LoadBalancedService,
@@ -86,7 +86,7 @@ export class Placer {
     signal: AbortSignal,
     handover: Handover | undefined,
   ): Promise<Served | Pending> {
-    const { host, gateways, l3Ports } = this.#parts;
+    const { host, gateways } = this.#parts;
     const preset = this.knows(service.key) ? undefined : await this.#preset(service, signal);
     const seats = this.#place(service, { preset, handover });
     if (handover) this.#claimWhenReady(service.key, seats);
@@ -96,7 +96,7 @@ export class Placer {
 
     const delivery = judgeDelivery(gateways.delivery(service.key));
     if ("kind" in delivery) return delivery;
-    const unserved = unservedFamilies(service, l3Ports.families);
+    const unserved = unservedFamilies(service, this.#familiesFor(service.key));
     return {
       ...verdict,
       warnings: [...unserved, ...verdict.warnings, ...this.#forwarding.warnings(service), ...delivery],
@@ -157,7 +157,7 @@ export class Placer {
 
   /** A Service that is refused stays where it is, and its forwards there still follow its backends. */
   #place(service: LoadBalancedService, wishes: Wishes): Seat[] {
-    const { families } = this.#parts.l3Ports;
+    const families = this.#familiesFor(service.key);
     try {
       const mistakes = mistakesOf(service, families);
       if (mistakes[0]) throw new RefusedError(mistakes[0].reason, mistakes.map(({ message }) => message).join("; "));
@@ -169,6 +169,12 @@ export class Placer {
     } finally {
       if (this.knows(service.key)) this.#forward(service);
     }
+  }
+
+  /** A family that is no longer configured is not taken from a Service that has an address of it. */
+  #familiesFor(key: string): IPFamily[] {
+    const had = this.#seating.seatsOf(key).flatMap(({ address }) => (address.port ? address.kind.family : []));
+    return [...this.#parts.l3Ports.families, ...had];
   }
 
   /** A floating IP comes over only once traffic to it would be forwarded. */

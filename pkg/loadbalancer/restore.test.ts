@@ -95,6 +95,11 @@ it("uses a port that lost its mark only for a Service whose status shows its add
   expect(restored([served("a/web", [80], { ip: "203.0.113.9" })], unmarked, []).mapper.services()).toEqual([]);
 });
 
+it("makes a new address, and leaves the port alone, when an inherited port has lost its floating IP", () => {
+  const { addresses, mapper } = restored([served("a/web", [80])], [{ ...port, ownership: "inherited" }], []);
+  expect([addresses[0].port, addresses[0].kind.floating, mapper.services()]).toEqual([undefined, true, ["a/web"]]);
+});
+
 it("makes nothing for a Service that another cluster served", () => {
   expect(restored([served("a/web", [80], { cluster: "old" })], [], []).addresses).toEqual([]);
 });

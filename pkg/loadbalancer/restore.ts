@@ -109,8 +109,11 @@ class AddressFinder {
 
   /** A published address whose port or floating IP is gone or has come loose, if there is a sign that it was ours. */
   damaged(ip: string, placement: Placement | undefined): Address | undefined {
-    const recorded = placement && this.#byPort.get(placement.id);
     const floatingIP = this.#listing.loose(ip, { formerPortID: placement?.id, requested: placement?.terms.requested });
+    const named = placement && this.#byPort.get(placement.id);
+    // With its floating IP gone, nothing shows that an inherited port is this cluster's, so a new one is made.
+    const unprovable = named?.port?.ownership === "inherited" && named.published === undefined && !floatingIP;
+    const recorded = unprovable ? undefined : named;
     if (!placement && floatingIP?.ownership !== "owned") return undefined;
     if (recorded && !canMend(recorded, floatingIP?.ownership)) return undefined;
     // Had it been the address of a port that is still there, it would have been found.

@@ -25,7 +25,7 @@ const annotate = (key, annotations) => kube.patchService(key, { metadata: { anno
 const ingress = async (key) => (await kube.getService(key)).status.loadBalancer.ingress.map(({ ip }) => ip);
 const allocate = () => cloud.create("neutron", "floatingip", { floating_network_id: cloud.ids.publicNetwork });
 
-it("gives a dual-stack Service an address of each family, in its order, and keeps both across a restart", async () => {
+it("gives a dual-stack Service an address of each family, in its order, and keeps both whatever the next start is told", async () => {
   const first = await scene.start();
   const v4 = await scene.serve("dual", { spec: DUAL });
   expect(await scene.told("dual", "ServedWithWarnings")).toContain("no IPv6 addresses");
@@ -40,10 +40,15 @@ it("gives a dual-stack Service an address of each family, in its order, and keep
   await second.stop("SIGKILL");
   cloud.clearCalls();
 
+  const narrowed = await scene.start();
+  await scene.serve("fourth", { ports: [82] });
+  await narrowed.stop();
+  expect(await ingress("dual")).toEqual([v4, v6]);
+
   await scene.start({ ipv6SubnetID: cloud.ids.subnet6 });
   await scene.serve("third", { ports: [81], spec: { ...DUAL, ipFamilies: ["IPv6", "IPv4"] } });
   expect([await ingress("third"), cloud.writes()]).toEqual([[v6, v4], []]);
-  await scene.remove("dual", "six", "third");
+  await scene.remove("dual", "six", "third", "fourth");
   expect(await scene.held()).toEqual(NOTHING);
 });
 

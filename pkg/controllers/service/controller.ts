@@ -9,6 +9,7 @@ import { whyNoLoadBalancers } from "../load-balancing.ts";
 import { patiently } from "../waiting.ts";
 import { isLeaving } from "./claim.ts";
 import { createHost, involvesLoadBalancer } from "./host.ts";
+import { NodeSyncs } from "./node-syncs.ts";
 import { ServiceReconciler } from "./reconciler.ts";
 import { isRecorded } from "./record.ts";
 import { ServiceWriter } from "./writer.ts";
@@ -46,7 +47,11 @@ export const serviceController: ControllerDefinition = {
     const cache = informers.of(services);
     const writer = new ServiceWriter(context, cache);
     const reconciler = new ServiceReconciler({ ...context, loadBalancers }, cache, writer);
-    const reconcile = patiently((key, signal) => reconciler.reconcile(key, signal));
+    const nodeSyncs = new NodeSyncs(context, (key) => {
+      const service = cache.get(key);
+      if (service) context.events.normal(service, "UpdatedLoadBalancer", "it has followed a change of Nodes");
+    });
+    const reconcile = nodeSyncs.counting(patiently((key, signal) => reconciler.reconcile(key, signal)));
     const workers = tuning.serviceWorkers ?? DEFAULT_WORKERS;
     const loop = new ReconcileLoop({ name: "service", workers, reconcile }, context);
     const host = createHost({
@@ -54,7 +59,10 @@ export const serviceController: ControllerDefinition = {
       nodes: informers.of(nodes),
       endpoints,
       writer,
-      requeue: (key) => loop.add(key),
+      requeue(key, forNodes) {
+        if (forNodes) nodeSyncs.begin(key);
+        loop.add(key);
+      },
     });
 
     cache.onChange((previous, current) => {

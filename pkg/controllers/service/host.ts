@@ -13,7 +13,8 @@ interface HostParts {
   readonly nodes: Informer<Node>;
   readonly endpoints: EndpointDirectory;
   readonly writer: ServiceWriter;
-  readonly requeue: (key: string) => void;
+  /** `forNodes`: a back end asked for it on hearing that the Nodes have changed. */
+  readonly requeue: (key: string, forNodes: boolean) => void;
 }
 
 /** Whether a Service has, had or wants a load balancer. */
@@ -28,6 +29,7 @@ export function createHost({ services, nodes, endpoints, writer, requeue }: Host
   const eligible = new Map<string, BackendNode>();
   const listeners: (() => void)[] = [];
   let announcing = false;
+  let telling = false;
 
   nodes.onChange((previous, current) => {
     const name = (current ?? previous)?.metadata.name ?? "";
@@ -40,7 +42,9 @@ export function createHost({ services, nodes, endpoints, writer, requeue }: Host
     announcing = true;
     setImmediate(() => {
       announcing = false;
+      telling = true;
       for (const listener of listeners) listener();
+      telling = false;
     });
   });
 
@@ -49,7 +53,7 @@ export function createHost({ services, nodes, endpoints, writer, requeue }: Host
     nodes: () => [...eligible.values()],
     onNodesChanged: (listener) => void listeners.push(listener),
     watchEndpoints: (key, options) => endpoints.watch(key, options),
-    requeue,
+    requeue: (key) => requeue(key, telling),
     async annotate({ key, uid }, annotations, signal) {
       const service = services.get(key);
       if (service?.metadata.uid !== uid) throw new Error(`the Service ${key} was deleted`);

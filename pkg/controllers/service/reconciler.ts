@@ -3,7 +3,7 @@ import type { Handover, LoadBalancer, Notice } from "../../cloudprovider/loadbal
 import type { Informer } from "../../kube/informer.ts";
 import type { Service } from "../../kube/objects.ts";
 import { keyOf } from "../../kube/resources.ts";
-import { done, type Outcome } from "../../runtime/outcome.ts";
+import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
 import { BACKEND, type Claim, claimOf, hasFinalizer, isLeaving, type Setting } from "./claim.ts";
 import { recordOf, SERVED_BY, servedBy } from "./record.ts";
@@ -12,6 +12,9 @@ import { serviceView, viewWarnings } from "./view.ts";
 import type { ServiceWriter } from "./writer.ts";
 
 type Move = Extract<Claim, { kind: "move" }>;
+
+/** Nothing tells a Service that those who shared its address have gone. Asking again costs no call. */
+const MOVE_RETRY_MS = 5000;
 
 /** Takes each Service to its back end, and what that answers to the Service. */
 export class ServiceReconciler {
@@ -116,7 +119,8 @@ export class ServiceReconciler {
     } catch (error) {
       if (begun || !(error instanceof RefusedError)) throw error;
       const message = `it is not moved to the ${backend} back end: ${error.message}`;
-      return this.#serve(found, from, { warnings: [{ reason: "MoveRefused", message }] }, signal);
+      const outcome = await this.#serve(found, from, { warnings: [{ reason: "MoveRefused", message }] }, signal);
+      return outcome.kind === "done" ? wait(MOVE_RETRY_MS, message) : outcome;
     }
     const service = await this.#record(found, move, signal);
     const served = await this.#serve(service, backend, { handover }, signal);
