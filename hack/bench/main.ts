@@ -2,13 +2,14 @@ import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
 import { cleanUp } from "../../test/support/cleanup.ts";
 import { columns, runScript } from "../script.ts";
+import { burst } from "./burst.ts";
 import { endpointLatency } from "./endpoints.ts";
 import { failover } from "./failover.ts";
 import { type Figure, HEADINGS, missed, row } from "./figures.ts";
 import { nodeLatency, serviceLatency } from "./latency.ts";
 import { agentMemory, idleMemory } from "./memory.ts";
 
-const BENCHMARKS = [nodeLatency, serviceLatency, idleMemory, endpointLatency, agentMemory, failover];
+const BENCHMARKS = [nodeLatency, serviceLatency, burst, idleMemory, endpointLatency, agentMemory, failover];
 
 function named(name: string) {
   const found = BENCHMARKS.find((benchmark) => benchmark.name === name);
