@@ -111,9 +111,7 @@ class AddressFinder {
   damaged(ip: string, placement: Placement | undefined): Address | undefined {
     const floatingIP = this.#listing.loose(ip, { formerPortID: placement?.id, requested: placement?.terms.requested });
     const named = placement && this.#byPort.get(placement.id);
-    // With its floating IP gone, nothing shows that an inherited port is this cluster's, so a new one is made.
-    const unprovable = named?.port?.ownership === "inherited" && named.published === undefined && !floatingIP;
-    const recorded = unprovable ? undefined : named;
+    const recorded = !floatingIP && isUnprovable(named) ? undefined : named;
     if (!placement && floatingIP?.ownership !== "owned") return undefined;
     if (recorded && !canMend(recorded, floatingIP?.ownership)) return undefined;
     // Had it been the address of a port that is still there, it would have been found.
@@ -125,6 +123,10 @@ class AddressFinder {
     return address;
   }
 }
+
+/** With its floating IP gone, nothing shows that an inherited port is this cluster's, so a new one is made. */
+const isUnprovable = (address: Address | undefined): boolean =>
+  address?.port?.ownership === "inherited" && address.published === undefined;
 
 /** A port that others know by another address is not this Service's, whatever its record says. */
 function canMend({ port, published }: Address, floatingIP: string | undefined): boolean {
