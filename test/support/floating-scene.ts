@@ -3,8 +3,8 @@ import { FloatingAddresses } from "../../pkg/providers/openstack/octavia/floatin
 import { useNeutronScene } from "./neutron-scene.ts";
 
 /** The Service `shop/web`, the VIP of its load balancer, and berth's floating IP code in front of it. */
-export function useFloatingScene() {
-  const scene = useNeutronScene();
+export function useFloatingScene(options = {}) {
+  const scene = useNeutronScene(options);
   const own = {
     berth: undefined,
     vip: undefined,

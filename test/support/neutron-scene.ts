@@ -3,14 +3,15 @@ import { setMaxListeners } from "node:events";
 import { beforeAll, beforeEach } from "vitest";
 import { PlanExecutor } from "../../pkg/runtime/executor.ts";
 import { clientOf, contractCloud } from "../contract/contract.ts";
+import { startCloud } from "./cloud.ts";
 import { testEnvironment } from "./environment.ts";
 import { serviceView } from "./views.ts";
 
 /**
  * One project for the file, and a cluster of its own for each test. Plain ports stand in for VIPs and Nodes. It runs on
- * the simulator, or with BERTH_CONTRACT_CLOUD=lab on the lab.
+ * the simulator, or with BERTH_CONTRACT_CLOUD=lab on the lab, unless it `changesCloud` for every project.
  */
-export function useNeutronScene() {
+export function useNeutronScene({ changesCloud = false } = {}) {
   const { signal } = new AbortController();
   setMaxListeners(0, signal);
   const scene = {
@@ -43,7 +44,7 @@ export function useNeutronScene() {
         .filter(({ service }) => service === "neutron")
         .map(({ method, path }) => `${method} ${path.split("/")[1]}`),
   };
-  beforeAll(async () => void (scene.cloud = await contractCloud({ settleMs: 0 })));
+  beforeAll(async () => void (scene.cloud = await (changesCloud ? startCloud("simulator") : contractCloud())));
   beforeEach(() => {
     scene.cluster = { name: "prod", id: randomUUID() };
     scene.services.clear();

@@ -2,7 +2,7 @@ import { beforeAll, expect, test } from "vitest";
 import { useFloatingScene } from "../../../../../test/support/floating-scene.ts";
 import { nameSelector, tagSelector } from "../model/subnets.ts";
 
-const s = useFloatingScene();
+const s = useFloatingScene({ changesCloud: true });
 const NETWORKS = { method: "GET", path: /^\/networks/ };
 const matching = (name, tags?) => ({
   kind: "match",
@@ -33,8 +33,8 @@ beforeAll(async () => {
   vip = () => s.port({ network_id, fixed_ips: [{ subnet_id }] });
 });
 
-test("subnets are chosen by id, name and tags, and a full one is passed over", async () => {
-  const choices = [{ kind: "id", id: subnets["dmz-b"] }, matching("dmz-*"), matching("dmz-*", "blue")];
+test("subnets are chosen by id, name and tags", async () => {
+  const choices = [{ kind: "id", id: subnets["dmz-b"] }, matching("dmz-{full,a}"), matching("dmz-*", "blue")];
   const blocks = [];
   for (const [index, subnet] of choices.entries()) {
     const { address } = await s.ensure({ key: `shop/s${index}`, vip: await vip(), source: { subnet } });
@@ -61,9 +61,19 @@ test("a source that gives no address is refused by name, and nothing is allocate
   expect(await s.marked()).toEqual([]);
 });
 
-test("with no network named, Services share one search for it", async () => {
-  for (const key of ["shop/a", "shop/b"]) await s.ensure({ key, vip: await s.port(), source: {} });
-  expect(s.calls()).toEqual(["GET floatingips", "GET networks", "GET subnets", "POST floatingips", "POST floatingips"]);
+test("a full subnet is passed over", async () => {
+  const full = { status: 409, body: { NeutronError: { type: "IpAddressGenerationFailure", message: "full" } } };
+  s.cloud.fault({ method: "POST", path: /floatingips/, times: 1 }, full);
+  await s.ensure({ vip: await vip(), source: { subnet: matching("dmz-?") } });
+  const tried = s.cloud.writes().map(({ body }) => body.floatingip.subnet_id);
+  expect(tried.sort()).toEqual([subnets["dmz-a"], subnets["dmz-b"]].sort());
+});
+
+test("with no network named, Services share one search, and each gets a network that it can reach", async () => {
+  const near = await s.ensure({ source: {} });
+  const far = await s.ensure({ key: "shop/far", vip: await vip(), source: {} });
+  expect([near.address, far.address]).toEqual([expect.stringMatching(/^198\.18\./), expect.stringMatching(/^192\./)]);
+  expect(s.calls().filter((call) => /networks|subnets/.test(call))).toEqual(["GET networks", "GET subnets"]);
 });
 
 test("only a cloud that shows no external network makes a Service internal: a failed listing does not", async () => {

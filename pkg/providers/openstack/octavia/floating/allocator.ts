@@ -23,8 +23,7 @@ const EXHAUSTED = ["IpAddressGenerationFailure", "ExternalIpAddressExhausted"];
 function placesFor({ networkID, subnet }: FloatingSource, { networks, subnets }: External): readonly Place[] {
   if (!subnet) {
     const mayBeIPv4 = (id: string): boolean => subnets.find((one) => one.id === id)?.ip_version !== 6;
-    const network = networks.find((one) => one.subnets.some(mayBeIPv4));
-    return network ? [{ floating_network_id: network.id }] : [];
+    return networks.filter((one) => one.subnets.some(mayBeIPv4)).map(({ id }) => ({ floating_network_id: id }));
   }
   if (subnet.kind === "id") {
     const network = networks.find((one) => one.subnets.includes(subnet.id));
@@ -67,16 +66,19 @@ export class Allocator {
   /** On the VIP port, so that a second create after a lost reply fails. Undefined if there is no external network. */
   async allocate(request: AddressRequest, signal: AbortSignal): Promise<FloatingIP | undefined> {
     const target = { port_id: request.vip.portID, fixed_ip_address: request.vip.address };
-    const places = await this.#places(request.source, signal);
-    for (const place of places) {
+    let failure: ApiError | undefined;
+    for (const place of await this.#places(request.source, signal)) {
       try {
         return await this.#create(request, { ...place, ...target }, signal);
       } catch (cause) {
         if (!(cause instanceof ApiError)) throw cause;
-        if (!EXHAUSTED.includes(cause.kind ?? "")) throw explained(cause, place);
-        if (place === places.at(-1)) throw cause;
+        // That a reachable place is full says more than that another is out of reach.
+        if (EXHAUSTED.includes(cause.kind ?? "")) failure = cause;
+        else if (cause.kind === "ExternalGatewayForFloatingIPNotFound") failure ??= cause;
+        else throw explained(cause, place);
       }
     }
+    if (failure) throw failure;
     return undefined;
   }
 
