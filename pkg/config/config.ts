@@ -8,7 +8,11 @@ export interface Config {
   /** Where a ch-k8s-lbaas file has metrics served, in plain HTTP to anyone. No address means all of them. */
   readonly plainPort?: { readonly address?: string | undefined; readonly port: number } | undefined;
   readonly openstack?: OpenStackConfig;
-  readonly loadBalancer: { readonly defaultBackend: "gateway" | "octavia" };
+  readonly loadBalancer: {
+    readonly defaultBackend: "gateway" | "octavia";
+    /** How often Octavia's resources are listed again. */
+    readonly resyncIntervalMs?: number | undefined;
+  };
   readonly gateway?: GatewayConfig;
   readonly nodeLifecycle: NodeLifecycleConfig;
 }

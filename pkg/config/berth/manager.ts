@@ -53,7 +53,10 @@ const nodeLifecycle = section({
 export const defaultNodeLifecycle = nodeLifecycle.parse({});
 
 const schema = section({
-  loadBalancer: section({ defaultBackend: field(choice("gateway", "octavia")).optional() }).prefault({}),
+  loadBalancer: section({
+    defaultBackend: field(choice("gateway", "octavia")).optional(),
+    resyncInterval: field(duration("100ms")).optional(),
+  }).prefault({}),
   gateway: gateway.optional(),
   nodeLifecycle,
 });
@@ -70,7 +73,8 @@ export async function readManagerYAML(
   if (file === undefined) return undefined;
 
   const { defaultBackend = file.gateway ? "gateway" : "octavia" } = file.loadBalancer;
-  const common = { origin: "berth", loadBalancer: { defaultBackend }, nodeLifecycle: file.nodeLifecycle } as const;
+  const loadBalancer = { defaultBackend, resyncIntervalMs: file.loadBalancer.resyncInterval };
+  const common = { origin: "berth", loadBalancer, nodeLifecycle: file.nodeLifecycle } as const;
   if (file.gateway === undefined) {
     if (defaultBackend === "octavia") return common;
     return findings.problem(

@@ -5,6 +5,7 @@ import { OpenStack } from "../../openstack/openstack.ts";
 import { OpenStackInstances } from "./instances.ts";
 import { GatewayMarks } from "./l3marks.ts";
 import { NeutronL3Ports } from "./l3ports.ts";
+import { OctaviaLoadBalancer } from "./octavia/backend.ts";
 import { CredentialsReload, type LoginFiles } from "./reload.ts";
 import { NeutronRoutes } from "./routes/routes.ts";
 
@@ -22,9 +23,13 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm", files
       const { subnetID: IPv4, ipv6SubnetID: IPv6 } = config.gateway ?? {};
       const marks = new GatewayMarks(context.cluster, config.origin === "lbaas");
       const { routerID } = openstack.route;
+      // A ch-k8s-lbaas file stands for a controller that runs beside another cloud controller manager.
+      const offersOctavia = openstack.loadBalancer.enabled && config.origin !== "lbaas";
+      const octavia = { cloud, config: openstack, resyncIntervalMs: config.loadBalancer.resyncIntervalMs };
       const closing = new AbortController();
       if (files) void new CredentialsReload(cloud, files, context).run(closing.signal);
       return {
+        loadBalancer: offersOctavia ? new OctaviaLoadBalancer(octavia, context) : undefined,
         l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
         instances: new OpenStackInstances(cloud, openstack, context.clock),
         routes: routerID === undefined ? undefined : new NeutronRoutes(cloud.neutron, routerID, context),

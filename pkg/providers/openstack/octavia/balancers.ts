@@ -1,0 +1,81 @@
+import type { LoadBalancer as Balancer } from "../../../openstack/octavia-shapes.ts";
+import type { OpenStack } from "../../../openstack/openstack.ts";
+import type { Clock } from "../../../runtime/clock.ts";
+import { Snapshot } from "../../../runtime/snapshot.ts";
+
+export type { Balancer };
+
+export const isPending = ({ provisioning_status }: Balancer): boolean => provisioning_status.startsWith("PENDING_");
+
+interface Sighting {
+  /** Undefined: it is gone. */
+  readonly balancer: Balancer | undefined;
+  /** When the read began, or the write ended. A slow list must not undo what was learnt meanwhile. */
+  readonly at: number;
+}
+
+/** The project's load balancers: the last list, and over it all that berth has read or done since. */
+export class Balancers {
+  readonly #cloud: OpenStack;
+  readonly #clock: Clock;
+  readonly #listing: Snapshot<void>;
+  readonly #sightings = new Map<string, Sighting>();
+  /** When a write last failed in such a way that it may have been carried out. */
+  #doubtedAt = -Infinity;
+
+  constructor(cloud: OpenStack, clock: Clock) {
+    this.#cloud = cloud;
+    this.#clock = clock;
+    this.#listing = new Snapshot(clock, (signal) => this.#list(signal));
+  }
+
+  /** Lists only if that has not been done since the start, or since the last `doubt`. */
+  async load(signal: AbortSignal): Promise<void> {
+    await this.#listing.get(this.#clock.monotonic() - this.#doubtedAt, signal);
+  }
+
+  async refresh(signal: AbortSignal): Promise<void> {
+    await this.#listing.get(0, signal);
+  }
+
+  doubt(): void {
+    this.#doubtedAt = this.#clock.monotonic();
+  }
+
+  all(): Balancer[] {
+    return [...this.#sightings.values()].flatMap(({ balancer }) => balancer ?? []);
+  }
+
+  peek(id: string): Balancer | undefined {
+    return this.#sightings.get(id)?.balancer;
+  }
+
+  /** Absence from a list is not taken for deletion: Octavia itself is asked. */
+  async get(id: string, maxAgeMs: number, signal: AbortSignal): Promise<Balancer | undefined> {
+    const at = this.#clock.monotonic();
+    const known = this.#sightings.get(id);
+    if (known && at - known.at < maxAgeMs) return known.balancer;
+    this.#note(id, await this.#cloud.octavia.loadBalancers.get(id, signal), at);
+    return this.peek(id);
+  }
+
+  /** Notes what a write has just made of it. */
+  wrote(balancer: Balancer): void {
+    this.#note(balancer.id, balancer, this.#clock.monotonic());
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    const at = this.#clock.monotonic();
+    const listed = await this.#cloud.octavia.loadBalancers.list(
+      { project_id: await this.#cloud.projectID(signal) },
+      signal,
+    );
+    for (const [id, sighting] of this.#sightings) if (sighting.at <= at) this.#sightings.delete(id);
+    for (const balancer of listed) this.#note(balancer.id, balancer, at);
+  }
+
+  #note(id: string, balancer: Balancer | undefined, at: number): void {
+    if ((this.#sightings.get(id)?.at ?? at) > at) return;
+    this.#sightings.set(id, { balancer: balancer?.provisioning_status === "DELETED" ? undefined : balancer, at });
+  }
+}

@@ -1,0 +1,120 @@
+import { RefusedError } from "../../../cloudprovider/errors.ts";
+import type { LoadBalancedService, Notice, Pending } from "../../../cloudprovider/loadbalancer.ts";
+import type { LoadBalancerBody } from "../../../openstack/octavia-shapes.ts";
+import { type Backoff, backoffDelay } from "../../../runtime/backoff.ts";
+import { wait } from "../../../runtime/outcome.ts";
+import type { Balancer } from "./balancers.ts";
+import type { Certificates } from "./certificates.ts";
+import { annotations } from "./model/annotations.ts";
+import type { Situation, Wanted } from "./model/types.ts";
+import { wantedOf } from "./model/wanted.ts";
+import type { Parts } from "./parts.ts";
+import type { Placement, VIPFields } from "./placement.ts";
+import { marked } from "./plan.ts";
+import type { Progress } from "./progress.ts";
+import { recordOn } from "./record.ts";
+import { type Home, markOf, otherTenants } from "./tenancy.ts";
+import { asking, write } from "./writer.ts";
+
+const REBUILD: Backoff = { initialMs: 5000, maxMs: 300_000 };
+
+/** One error for all of them, under the reason of the first. */
+export const refusalOf = (problems: readonly Notice[]): RefusedError | undefined =>
+  problems[0] && new RefusedError(problems[0].reason, problems.map(({ message }) => message).join("; "));
+
+/** Without a record, an address in the status is a predecessor's word that it has. */
+function hasServed(service: LoadBalancedService, home: Home): boolean {
+  const record = recordOn(service);
+  if (home.role === "guest" || otherTenants(home).length > 0) return true;
+  return record ? record.id === home.balancer.id : service.ingress.length > 0 && service.movingFrom === undefined;
+}
+
+/** Makes load balancers, and makes them again if they fail before they have ever served. */
+export class Creation {
+  readonly #parts: Parts;
+  readonly #placement: Placement;
+  readonly #certificates: Certificates;
+
+  constructor(parts: Parts, placement: Placement, certificates: Certificates) {
+    this.#parts = parts;
+    this.#placement = placement;
+    this.#certificates = certificates;
+  }
+
+  async create(situation: Situation, progress: Progress, signal: AbortSignal): Promise<Pending> {
+    const early = progress.rebuildAt - this.#parts.clock.monotonic();
+    if (early > 0) return wait(early, "the last load balancer went to ERROR, and the next is made after a pause");
+    const vip = await this.#placement.vip(situation, signal);
+    try {
+      return await this.#createAt(vip, situation, progress, signal);
+    } catch (error) {
+      // The API's version does not say whether a provider takes a second address.
+      if (!(vip.additional_vips && error instanceof RefusedError && error.reason === "UnsupportedByProvider"))
+        throw error;
+      return this.#createAt({ ...vip, additional_vips: undefined }, situation, progress, signal);
+    }
+  }
+
+  /** For a load balancer in `ERROR`. Deleting one that has served would cut its connections and lose its address. */
+  async replace(service: LoadBalancedService, home: Home, progress: Progress, signal: AbortSignal): Promise<Pending> {
+    const { host, clock } = this.#parts;
+    const { balancer } = home;
+    const { id } = balancer;
+    if (hasServed(service, home)) {
+      const fix = `ask the cloud's operator to run "openstack loadbalancer failover ${id}", or delete it to have a new one made`;
+      throw new RefusedError("LoadBalancerInError", `the load balancer ${id} is in ERROR and takes no changes; ${fix}`);
+    }
+    const annotation = annotations.loadBalancerID.name;
+    if (service.annotations[annotation] === id) await host.annotate(service, { [annotation]: null }, signal);
+    const change = { kind: "delete load balancer", id, cascade: true } as const;
+    const { pending, landed } = await write(this.#parts, { balancer, key: service.key }, change, signal);
+    if (!landed) return pending;
+    progress.rebuildAt = clock.monotonic() + backoffDelay(REBUILD, ++progress.failures);
+    const hint = "Octavia gives no reason, but a full subnet or a lack of capacity is the usual one";
+    throw new RefusedError(
+      "LoadBalancerFailed",
+      `the new load balancer ${id} went to ERROR and is made again; ${hint}`,
+    );
+  }
+
+  async #createAt(vip: VIPFields, situation: Situation, progress: Progress, signal: AbortSignal): Promise<Pending> {
+    const { service, settings } = situation;
+    const { poll, log } = this.#parts;
+    const wanted = wantedOf({
+      ...situation,
+      memberSubnetID: await this.#placement.memberSubnet(situation, vip.vip_subnet_id, signal),
+      secondSubnetID: vip.additional_vips?.[0]?.subnet_id,
+    });
+    const refusal = refusalOf([...wanted.problems, ...(await this.#certificates.problems(settings, wanted, signal))]);
+    if (refusal) throw refusal;
+    const listeners = settings.serialAPICalls ? [] : wanted.listeners;
+    const balancer = await this.#post({ ...vip, ...this.#body({ ...wanted, listeners }) }, signal);
+    progress.built = { id: balancer.id, listeners };
+    log.info("Creating a load balancer", { service: service.key, loadBalancer: balancer.id });
+    return poll.until(balancer, service.key);
+  }
+
+  #body({ loadBalancer, listeners }: Wanted): LoadBalancerBody {
+    const { cluster } = this.#parts;
+    const { tags, description } = loadBalancer;
+    const mark = markOf(cluster);
+    return {
+      ...loadBalancer,
+      // Magnum matches on the description's start and end.
+      ...(tags ? { tags: [...tags, mark] } : { description: description.replace(" from ", () => ` ${mark} from `) }),
+      listeners: listeners.length > 0 ? listeners.map((listener) => marked(listener, cluster)) : undefined,
+    };
+  }
+
+  async #post(body: LoadBalancerBody, signal: AbortSignal): Promise<Balancer> {
+    const { cloud, balancers } = this.#parts;
+    try {
+      const balancer = await asking("create the load balancer", cloud.octavia.loadBalancers.create(body, signal));
+      balancers.wrote(balancer);
+      return balancer;
+    } catch (error) {
+      if (!(error instanceof RefusedError)) balancers.doubt();
+      throw error;
+    }
+  }
+}

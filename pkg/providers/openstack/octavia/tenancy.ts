@@ -1,0 +1,72 @@
+import type { BackendNode, LoadBalancedService } from "../../../cloudprovider/loadbalancer.ts";
+import type { Cluster } from "../../../cloudprovider/provider.ts";
+import type { Listener } from "../../../openstack/octavia-shapes.ts";
+import { markIn, ownerMark } from "../marks.ts";
+import type { Balancer } from "./balancers.ts";
+import type { Tenancy } from "./floating/request.ts";
+import { isServiceName, legacyName, loadBalancerName } from "./model/names.ts";
+import type { Branch, Tree } from "./trees.ts";
+
+/** A load balancer that a Service uses, or has asked to use. */
+export interface Home {
+  readonly balancer: Balancer;
+  /** `owner`: it was made for this Service. */
+  readonly role: "owner" | "guest";
+  /** It is this cluster's, to mark and in the end to delete. Otherwise it is borrowed. */
+  readonly owned: boolean;
+  /** The tags that stand for the Service there. After a change of `--cluster-name` there are several. */
+  readonly aliases: readonly string[];
+}
+
+export const markOf = (cluster: Cluster): string => ownerMark(cluster, "octavia");
+
+/** Where Octavia has no tags, the mark is in the description. */
+export function markedBy({ tags, description }: Balancer | Listener, cluster: Cluster): "us" | "others" | "nobody" {
+  const marks = [...tags, description].flatMap((text) => markIn(text) ?? []);
+  if (marks.length === 0) return "nobody";
+  return marks.every((mark) => mark === markOf(cluster)) ? "us" : "others";
+}
+
+/** Whether a name or tag is that of a Service of this namespace and name, under whichever cluster name. */
+export const standsFor = (text: string, service: LoadBalancedService, cluster: Cluster): boolean =>
+  isServiceName(text) &&
+  (text.endsWith(`_${service.namespace}_${service.name}`) || text === loadBalancerName(service, cluster));
+
+export const isNamedFor = ({ name }: Balancer, service: LoadBalancedService, cluster: Cluster): boolean =>
+  standsFor(name, service, cluster) || name === legacyName(service);
+
+/** The tags of the Services that use it. */
+export const tenantsOf = ({ tags }: Balancer | Listener): string[] => tags.filter(isServiceName);
+
+export const otherTenants = ({ balancer, aliases }: Home): string[] =>
+  tenantsOf(balancer).filter((tag) => !aliases.includes(tag));
+
+/** Whether a Service may still need what it has in Octavia. One without a record may be a predecessor's. */
+export const mayUseOctavia = ({ backend = "octavia", movingFrom }: LoadBalancedService): boolean =>
+  backend === "octavia" || movingFrom === "octavia";
+
+/** Listeners were not tagged before OCCM 1.23, when no load balancer was shared. */
+export function isOwnListener(listener: Listener, { role, aliases }: Home, cluster: Cluster): boolean {
+  if (markedBy(listener, cluster) === "others") return false;
+  return listener.tags.some((tag) => aliases.includes(tag)) || (role === "owner" && listener.tags.every((tag) => !tag));
+}
+
+/** Whether a listener sends traffic to this very cluster's Nodes, on the Service's own ports if it still has any. */
+export function leadsTo({ members }: Branch, service: LoadBalancedService, nodes: readonly BackendNode[]): boolean {
+  const ports = service.ports.flatMap(({ nodePort }) => nodePort ?? []);
+  const names = new Map(nodes.flatMap(({ name, addresses }) => addresses.map(({ address }) => [address, name])));
+  return members.some(({ name, address, protocol_port }) => {
+    const node = names.get(address);
+    const onItsPort = ports.includes(protocol_port) || (service.leaving && ports.length === 0);
+    return node !== undefined && name.includes(node) && onItsPort;
+  });
+}
+
+/** The pools that were made for the Service and have lost their listener. Only their names tell. */
+export function strayPools({ loosePools }: Tree, service: LoadBalancedService, { aliases }: Home): Tree["loosePools"] {
+  const names = [...aliases, legacyName(service)];
+  return loosePools.filter(({ name }) => names.includes(name.replace(/^pool_\d+_|^pool_(a[\da-f]+)_\d+$/, "$1")));
+}
+
+export const floatingRole = (service: LoadBalancedService, { balancer, role }: Home): Tenancy["role"] =>
+  balancer.name === legacyName(service) ? "in-tree" : role;
