@@ -1,0 +1,101 @@
+import { beforeAll, beforeEach, expect, it } from "vitest";
+import { startCluster } from "../support/cluster.ts";
+import { gatewayScene } from "../support/gateway-scene.ts";
+import { tempFile } from "../support/process.ts";
+
+const BACKEND = "berth-ccm.dev/backend";
+const NOTHING = { ports: 0, floatingIPs: 0 };
+const TAKE = { method: "PUT", path: /^\/floatingips\//, times: 1 };
+
+let cluster, scene, kube, cloud;
+
+beforeAll(async () => {
+  cluster = await startCluster();
+});
+
+beforeEach(async () => {
+  scene = await gatewayScene(cluster);
+  ({ kube, cloud } = scene);
+});
+
+const start = () =>
+  scene.start({}, [
+    `--cloud-config=${tempFile("cloud.conf", cloud.cloudConf(`[LoadBalancer]\nsubnet-id=${cloud.ids.subnet}\n`))}`,
+  ]);
+const choose = (key, backend) => kube.patchService(key, { metadata: { annotations: { [BACKEND]: backend } } });
+const loadBalancers = () => cloud.list("octavia", "loadbalancers");
+const allocations = () =>
+  cloud.writes().filter(({ method, path }) => method !== "PUT" && path.startsWith("/floatingips"));
+
+/** Waits until the move has ended, and checks that the one floating IP is on that side and nothing on the other. */
+async function settled(backend, address) {
+  const record = async () => JSON.parse((await kube.getService("web")).metadata.annotations["berth-ccm.dev/served-by"]);
+  await expect.poll(record, { timeout: 60_000 }).toEqual({ v: 1, backend, cluster: scene.clusterID });
+  const ports = await cloud.ports();
+  const description = expect.stringContaining(`v1 ${backend} `);
+  expect(ports).toHaveLength(1);
+  expect(await cloud.floatingIPs()).toMatchObject([
+    { floating_ip_address: address, port_id: ports[0].id, description },
+  ]);
+  expect(await kube.addressOf("web")).toBe(address);
+  expect([scene.forwarded().length, (await loadBalancers()).length]).toEqual(backend === "gateway" ? [1, 0] : [0, 1]);
+}
+
+it("keeps the floating IP to Octavia and back, and takes it only once the gateway forwards", async () => {
+  const ccm = await start();
+  const web = await scene.serve("web");
+  cloud.clearCalls();
+  await choose("web", "octavia");
+  await settled("octavia", web);
+  await kube.createNode("n2", { initialized: true, internalIP: "10.0.200.2" });
+  await expect
+    .poll(() => kube.eventsOf("Service", "web"))
+    .toContainEqual(expect.objectContaining({ reason: "UpdatedLoadBalancer" }));
+
+  scene.agent.refuse(true);
+  await choose("web", "gateway");
+  await scene.told("web", "GatewayUnavailable");
+  expect(await cloud.floatingIPs()).toMatchObject([{ port_id: (await loadBalancers())[0].vip_port_id }]);
+  scene.agent.refuse(false);
+  await settled("gateway", web);
+  expect(allocations()).toEqual([]);
+  expect(ccm.output).not.toContain("was moved to the port");
+
+  await scene.remove("web");
+  expect(await scene.held()).toEqual(NOTHING);
+});
+
+it("finishes a move in either direction after being killed as the floating IP changes sides", async () => {
+  let ccm = await start();
+  const web = await scene.serve("web");
+  cloud.clearCalls();
+  for (const backend of ["octavia", "gateway"]) {
+    const doomed = ccm;
+    cloud.fault(TAKE, { after: () => doomed.stop("SIGKILL") });
+    await choose("web", backend);
+    await doomed.exited;
+    ccm = await start();
+    await settled(backend, web);
+  }
+  expect(allocations()).toEqual([]);
+});
+
+it("refuses to move a shared address and names the sharers, undoes a move half-way, and releases both sides", async () => {
+  await start();
+  const web = await scene.serve("web");
+  await scene.serve("tls", { ports: [443] });
+  await choose("web", "octavia");
+  expect(await scene.told("web", "ServedWithWarnings")).toContain("is shared with default/tls");
+  expect(await loadBalancers()).toEqual([]);
+
+  cloud.fault({ ...TAKE, times: undefined }, { status: 403 });
+  await scene.remove("tls");
+  await expect.poll(loadBalancers).toHaveLength(1);
+  await choose("web", "gateway");
+  await settled("gateway", web);
+
+  await choose("web", "octavia");
+  await expect.poll(loadBalancers).toHaveLength(1);
+  await scene.remove("web");
+  expect([await scene.held(), await loadBalancers()]).toEqual([NOTHING, []]);
+});
