@@ -1,5 +1,5 @@
 import { canonicalAddress, canonicalCIDR, familyOf } from "../net/address.ts";
-import { parseHostRange } from "../net/range.ts";
+import { parseHostRange } from "../net/host-range.ts";
 import { parseDuration } from "./duration.ts";
 import { insteadOf } from "./wording.ts";
 

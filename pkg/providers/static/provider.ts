@@ -3,7 +3,7 @@ import type { IPFamily, L3Port, L3Ports, PortRequest } from "../../cloudprovider
 import type { ProviderDefinition } from "../../cloudprovider/provider.ts";
 import type { Config } from "../../config/config.ts";
 import { canonicalAddress } from "../../net/address.ts";
-import { type AddressRange, addressesIn, parseHostRange, rangeHolds } from "../../net/range.ts";
+import { type AddressRange, addressesIn, parseHostRange, rangeHolds } from "../../net/host-range.ts";
 
 /** For bare metal: the gateways' addresses come from a list, and there is no cloud. */
 export function staticProvider(config: Config): ProviderDefinition {

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { addressesIn, parseHostRange, rangeHolds } from "./range.ts";
+import { addressesIn, parseHostRange, rangeHolds } from "./host-range.ts";
 
 it.each([
   ["192.0.2.7", ["192.0.2.7"]],
