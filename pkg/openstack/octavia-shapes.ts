@@ -146,7 +146,7 @@ export type PoolBody = BarePool & ({ readonly listener_id: string } | { readonly
 export type ListenerBody = ListenerChanges &
   Pick<Listener, "protocol" | "protocol_port"> & { readonly loadbalancer_id: string };
 
-/** Only this call builds children that are nested in it. */
+/** If Octavia refuses a nested child, it leaves behind the VIP port that it had made, with nothing to trace it by. */
 export type LoadBalancerBody = LoadBalancerChanges &
   Fields<Pick<LoadBalancer, "provider" | "vip_address" | "vip_port_id" | "vip_subnet_id" | "vip_network_id">> &
   Fields<{

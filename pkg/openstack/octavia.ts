@@ -103,7 +103,7 @@ export class Octavia {
     return new OctaviaCollection(this.#api, kind("member", "loadbalancer_member", shapes.member, parent));
   }
 
-  /** Makes these the pool's members, in one call. One that has the same address and port keeps its ID and subnet. */
+  /** Makes these the pool's members. One at the same address and port keeps its ID, but not a monitor port left out. */
   async replaceMembers(poolID: string, members: readonly shapes.MemberBody[], signal: AbortSignal): Promise<void> {
     const path = `pools/${segment(poolID)}/members`;
     await this.#api.call({ method: "PUT", path, body: { members }, label: "loadbalancer_members_update" }, signal);

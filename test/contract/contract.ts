@@ -31,3 +31,10 @@ export async function addNetwork({ create }, cidr: string) {
   const subnet_id = (await create("neutron", "subnet", { network_id, cidr, ip_version: 4 })).id;
   return { network_id, subnet_id };
 }
+
+/** How a call ended: its error's status and kind, or `ok`. */
+export const outcome = (call: Promise<unknown>) =>
+  call.then(
+    () => "ok",
+    ({ status, kind }) => `${status} ${kind}`,
+  );

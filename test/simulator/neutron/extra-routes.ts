@@ -28,6 +28,9 @@ export function checkedRoutes(neutron: Neutron, router, routes) {
     const message = `Invalid format for routes: ${JSON.stringify(stray)}, the nexthop is not connected with router`;
     throw neutronError(400, "InvalidRoutes", message);
   }
+  if (routes.some(({ nexthop }) => ports.some((port) => port.fixed_ips[0].ip_address === nexthop))) {
+    throw neutronError(400, "InvalidRoutes", "Invalid format for routes: the nexthop is used by router");
+  }
   return routes;
 }
 

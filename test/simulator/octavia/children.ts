@@ -160,7 +160,9 @@ export function addMember(octavia: Octavia, pool, fields, leaving = 0) {
   return insert(octavia, octavia.members, [...pool.parents, pool], member, leaving);
 }
 
-/** A member that stays keeps its ID, and every attribute that the batch leaves out and that has no default. */
+const MEMBER_DEFAULTS = { admin_state_up: null, weight: null, backup: null, monitor_address: null, monitor_port: null };
+
+/** A member that stays keeps its ID, and its name, subnet and tags if the batch leaves them out. The rest is reset. */
 export function replaceMembers(octavia: Octavia, pool, wanted, additive: boolean) {
   checkSupport(pool.parents[0].provider, "members", wanted);
   const old = octavia.members.under(pool);
@@ -168,8 +170,7 @@ export function replaceMembers(octavia: Octavia, pool, wanted, additive: boolean
   for (const fields of wanted) if (!old.some(sameTarget(fields))) addMember(octavia, pool, fields, leaving.length);
   for (const member of old) {
     const fields = wanted.find(sameTarget(member));
-    if (fields)
-      updateChild(octavia, octavia.members, member, { admin_state_up: true, weight: 1, backup: false, ...fields });
+    if (fields) updateChild(octavia, octavia.members, member, { ...MEMBER_DEFAULTS, ...fields });
   }
   for (const member of leaving) octavia.members.change(member, { provisioning_status: "PENDING_DELETE" });
 }

@@ -1,7 +1,7 @@
 import { addListener, addMember, addMonitor, addPool, withDefaults } from "./children.ts";
 import { invalid, octaviaError } from "./errors.ts";
 import type { Octavia } from "./octavia.ts";
-import { checkSupport } from "./providers.ts";
+import { checkEnabled, checkSupport } from "./providers.ts";
 import { Vip } from "./vips.ts";
 
 function addNested(octavia: Octavia, balancer, { default_pool, ...fields }) {
@@ -17,18 +17,15 @@ function addNested(octavia: Octavia, balancer, { default_pool, ...fields }) {
 export function createBalancer(octavia: Octavia, { listeners, ...fields }, caller) {
   const { balancers, neutron, world } = octavia;
   const provider = fields.provider ?? world.settings.octaviaProvider;
-  checkSupport(provider, "loadbalancer", { ...fields, listeners });
+  checkEnabled(provider);
   const balancer = octavia.atomically(() => {
     const own = { flavor_id: null, availability_zone: null, ...withDefaults(balancers, fields), provider };
     const row = balancers.insert(caller.projectID, [], own);
     row.vip = new Vip(neutron, row, caller);
     Object.assign(row, row.vip.attributes);
-    try {
-      for (const listener of listeners ?? []) addNested(octavia, row, listener);
-    } catch (error) {
-      row.vip.release();
-      throw error;
-    }
+    // A refusal from here on leaves the port behind, as in Octavia.
+    checkSupport(provider, "loadbalancer", { ...fields, listeners });
+    for (const listener of listeners ?? []) addNested(octavia, row, listener);
     return row;
   });
   octavia.provision(balancer, "PENDING_CREATE", (told) => {

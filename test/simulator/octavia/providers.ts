@@ -24,8 +24,11 @@ const PROVIDERS = new Map(Object.entries({ amphora: {}, octavia: {}, ovn, serial
 
 export const usesAmphorae = (provider: string) => provider === "amphora" || provider === "octavia";
 
-export function checkSupport(provider: string, kind: string, fields) {
+export function checkEnabled(provider: string) {
   if (!PROVIDERS.has(provider)) throw octaviaError(400, `Provider '${provider}' is not enabled.`);
+}
+
+export function checkSupport(provider: string, kind: string, fields) {
   const lacking = PROVIDERS.get(provider)[kind]?.(fields);
   if (!lacking) return;
   const reason = `${provider} provider does not support ${lacking}`;
