@@ -64,6 +64,11 @@ rules:
     resources: [leases]
     resourceNames: [cloud-controller-manager, berth-lbaas, cloud-provider-extraction-migration]
     verbs: [get, update]
+  # Says whose client certificates the secure port believes.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [extension-apiserver-authentication]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

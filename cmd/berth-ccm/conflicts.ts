@@ -1,5 +1,6 @@
 import type { Config } from "../../pkg/config/config.ts";
 import { isTOML } from "../../pkg/config/document/toml.ts";
+import { NO_CLUSTER_CIDR } from "../../pkg/controllers/route/controller.ts";
 import { canonicalCIDR, familyOf } from "../../pkg/net/address.ts";
 import type { Flags } from "./flags.ts";
 
@@ -10,7 +11,6 @@ export function conflicts(flags: Flags, guests: readonly string[]): string[] {
   return [
     ...providerProblems(flags, guests),
     ...nameProblems(flags),
-    ...(flags["configure-cloud-routes"] ? cidrProblems(flags) : []),
     ...(flags["user-agent"].every((text) => /^[ -~]+$/.test(text)) ? [] : ["--user-agent: expected one line of ASCII"]),
     ...(flags["leader-elect"] ? timingProblems(flags) : []),
   ];
@@ -60,13 +60,17 @@ function nameProblems(flags: Flags): string[] {
   });
 }
 
-const writtenCIDRs = (flags: Flags): string[] => flags["cluster-cidr"]?.split(",").map((cidr) => cidr.trim()) ?? [];
+/** Empty if the flag is absent or bad. */
+export function clusterCIDRs(flags: Flags): string[] {
+  const written = flags["cluster-cidr"]?.split(",") ?? [];
+  const cidrs = written.flatMap((cidr) => canonicalCIDR(cidr.trim()) ?? []);
+  return new Set(cidrs.map(familyOf)).size === written.length ? cidrs : [];
+}
 
-export const clusterCIDRs = (flags: Flags): string[] =>
-  writtenCIDRs(flags).flatMap((cidr) => canonicalCIDR(cidr) ?? []);
-
-function cidrProblems(flags: Flags): string[] {
-  if (new Set(clusterCIDRs(flags).map(familyOf)).size === writtenCIDRs(flags).length) return [];
+/** For a process that would run the route controller. To any other, `--cluster-cidr` means nothing. */
+export function routeProblems(flags: Flags, { openstack }: Config): string[] {
+  if (!flags["configure-cloud-routes"] || !openstack?.route.routerID || clusterCIDRs(flags).length > 0) return [];
+  if (flags["cluster-cidr"] === undefined) return [NO_CLUSTER_CIDR];
   const expected = "a CIDR such as 10.244.0.0/16, or one of each family with a comma between";
   return [`--cluster-cidr: expected ${expected}, not ${JSON.stringify(flags["cluster-cidr"])}`];
 }

@@ -1,18 +1,9 @@
 import type { FlagValues } from "../../pkg/config/flags/command-line.ts";
-import {
-  boolean,
-  choice,
-  decimal,
-  duration,
-  integer,
-  ipAddress,
-  list,
-  repeated,
-  text,
-} from "../../pkg/config/flags/kinds.ts";
+import { boolean, choice, decimal, duration, integer, list, repeated, text } from "../../pkg/config/flags/kinds.ts";
 import { loggingFlags } from "../../pkg/config/flags/logging.ts";
 import { version } from "../../pkg/config/flags/version.ts";
 import { ignoredFlags } from "./ignored-flags.ts";
+import { portFlags } from "./port-flags.ts";
 
 const workers = { min: 1, max: 1000 };
 
@@ -53,15 +44,7 @@ const flags = {
   ),
   "leader-migration-config": text("file", "A LeaderMigrationConfiguration that names that Lease and those controllers"),
 
-  "secure-port": integer(
-    "The HTTPS port for health and metrics; 0 turns it off (default: 10258, or 0 with a ch-k8s-lbaas file)",
-    undefined,
-    { min: 0, max: 65535 },
-  ),
-  "bind-address": ipAddress("Where the secure port listens", "0.0.0.0"),
-  "tls-cert-file": text("file", "The secure port's PEM certificate chain (default: self-signed, in memory)"),
-  "tls-private-key-file": text("file", "The PEM key of that certificate"),
-  "authorization-always-allow-paths": list("paths", "Served without a token, as the health paths are; * may end one"),
+  ...portFlags,
 
   "node-monitor-period": duration("How often the servers of Nodes that are not Ready are checked", 5),
   "node-status-update-frequency": duration("How often Nodes' addresses are refreshed", 300),

@@ -8,14 +8,21 @@ import { controllers } from "../../pkg/controllers/all.ts";
 import type { ControllerDefinition } from "../../pkg/controllers/controller.ts";
 import { loadConnection } from "../../pkg/kube/connection.ts";
 import { ConnectionError } from "../../pkg/kube/errors.ts";
-import { readKeyPair } from "../../pkg/manager/key-pair.ts";
 import type { ManagerOptions } from "../../pkg/manager/manager.ts";
 import { type Division, divideControllers } from "../../pkg/manager/migration.ts";
 import { selectControllers } from "../../pkg/manager/selection.ts";
 import { openstackProvider } from "../../pkg/providers/openstack/provider.ts";
 import { staticProvider } from "../../pkg/providers/static/provider.ts";
-import { addressSourceProblems, clusterCIDRs, conflicts, providerName, hasLbaasFile } from "./conflicts.ts";
+import {
+  addressSourceProblems,
+  clusterCIDRs,
+  conflicts,
+  providerName,
+  hasLbaasFile,
+  routeProblems,
+} from "./conflicts.ts";
 import type { Flags } from "./flags.ts";
+import { securePort } from "./port-settings.ts";
 
 export interface Given {
   readonly flags: Flags;
@@ -48,7 +55,8 @@ export async function readSettings(
   const division = await noting(() => divide(selected ?? [], flags));
   const loaded = await noting(() => loadConfig({ cloudConfigFile, configFile: flags.config }, processEnv));
   if (loaded) problems.push(...addressSourceProblems(flags, loaded.config));
-  const keyPair = await noting(() => readKeyPair(flags["tls-cert-file"], flags["tls-private-key-file"]));
+  if (loaded && selected?.some(({ alias }) => alias === "route")) problems.push(...routeProblems(flags, loaded.config));
+  const secure = await securePort(effective(flags), processEnv, noting);
   const connection = await noting(() => loadConnection(flags, processEnv));
   const userAgent = [...flags["user-agent"], `berth-ccm/${version}`].join(" ");
   // berth.yaml holds no login, so a mistake in it must not hold up new credentials.
@@ -61,7 +69,8 @@ export async function readSettings(
       staticProvider(loaded.config),
       ...guests,
     ]).find(providerName(flags, loaded.config));
-  if (problems.length > 0 || !division || !loaded || !provider || !connection) throw new ConfigError(problems);
+  if (problems.length > 0 || !division || !loaded || !provider || !connection)
+    throw new ConfigError([...new Set(problems)]);
 
   const options: ManagerOptions = {
     connection,
@@ -74,13 +83,7 @@ export async function readSettings(
     cloudConfigFile: flags["cloud-config"],
     cluster: { name: flags["cluster-name"], id: flags["cluster-id"] },
     election: flags["leader-elect"] ? election(flags) : undefined,
-    serving: {
-      address: flags["bind-address"],
-      port: flags["secure-port"] ?? (hasLbaasFile(flags) ? 0 : 10_258),
-      plain: loaded.config.plainPort,
-      keyPair,
-      openPaths: flags["authorization-always-allow-paths"],
-    },
+    serving: { secure, plain: loaded.config.plainPort },
     tuning: {
       nodeMonitorPeriodMs: flags["node-monitor-period"],
       nodeStatusUpdateFrequencyMs: flags["node-status-update-frequency"],
@@ -110,6 +113,13 @@ function rateLimit({ "kube-api-qps": qps, "kube-api-burst": burst }: Flags): Man
 
 const leaseName = (flags: Flags): string =>
   flags["leader-elect-resource-name"] ?? (hasLbaasFile(flags) ? "berth-lbaas" : "cloud-controller-manager");
+
+/** With the defaults that depend on other flags. */
+const effective = (flags: Flags): Flags => ({
+  ...flags,
+  "leader-elect-resource-name": leaseName(flags),
+  "secure-port": flags["secure-port"] ?? (hasLbaasFile(flags) ? 0 : 10_258),
+});
 
 async function divide(
   selected: readonly ControllerDefinition[],

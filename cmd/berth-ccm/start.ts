@@ -1,5 +1,6 @@
 import type { ProviderDefinition } from "../../pkg/cloudprovider/provider.ts";
 import { runManager } from "../../pkg/manager/manager.ts";
+import { registerComponentInfo } from "../../pkg/observability/process-metrics.ts";
 import { runProcess } from "../process.ts";
 import { program } from "./flags.ts";
 import { type Given, readSettings } from "./settings.ts";
@@ -10,6 +11,7 @@ export function start(given: Given, providers: readonly ProviderDefinition[]): P
     const { options, warnings } = await readSettings(given, providers, process.env);
     env.log.info("Starting", { version: program.version, provider: options.provider.name });
     for (const warning of warnings) env.log.warn(warning);
+    registerComponentInfo(env.metrics, program.version);
     await runManager(options, env, signal);
   });
 }

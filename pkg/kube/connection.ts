@@ -39,20 +39,37 @@ async function locate({ kubeconfig, master }: ConnectionFlags, processEnv: NodeJ
     throw new ConnectionError(`KUBECONFIG names no file that exists (${listed.join(", ")}): correct or unset it`);
   }
 
-  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = processEnv;
-  if (host) {
-    const folder = processEnv.BERTH_SERVICE_ACCOUNT_DIR || SERVICE_ACCOUNT_DIR;
-    return {
-      server: server ?? serverURL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`, "KUBERNETES_SERVICE_HOST"),
-      credentials: () => readServiceAccount(folder),
-    };
-  }
+  const pod = inCluster(server, processEnv);
+  if (pod) return pod;
 
   const inHome = join(processEnv.HOME || homedir(), ".kube", "config");
   if (existsSync(inHome)) return fromFiles([inHome]);
   throw new ConnectionError(
     `no Kubernetes credentials: this is not a Pod and ${inHome} does not exist; pass --kubeconfig or set KUBECONFIG`,
   );
+}
+
+/** The Pod's own account, if this is a Pod and has one. `--master` holds for it unless a kubeconfig is in use. */
+export async function podConnection(
+  { kubeconfig, master }: ConnectionFlags,
+  processEnv: NodeJS.ProcessEnv,
+): Promise<Connection | undefined> {
+  const server = master && !kubeconfig && !processEnv.KUBECONFIG ? serverURL(master, "--master") : undefined;
+  const pod = inCluster(server, processEnv);
+  return pod?.credentials().then(
+    () => pod,
+    () => undefined,
+  );
+}
+
+function inCluster(server: URL | undefined, processEnv: NodeJS.ProcessEnv): Connection | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = processEnv;
+  if (!host) return undefined;
+  const folder = processEnv.BERTH_SERVICE_ACCOUNT_DIR || SERVICE_ACCOUNT_DIR;
+  return {
+    server: server ?? serverURL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`, "KUBERNETES_SERVICE_HOST"),
+    credentials: () => readServiceAccount(folder),
+  };
 }
 
 async function readServiceAccount(folder: string): Promise<Credentials> {

@@ -17,7 +17,7 @@ import { findClusterID } from "./cluster-id.ts";
 import { type Hosting, hostControllers } from "./hosting.ts";
 import { type Lead, leadAsAllowed } from "./leading.ts";
 import type { Migration } from "./migration.ts";
-import { type Serving, serve } from "./serving.ts";
+import { type Serving, serve } from "./port/serving.ts";
 import { Status } from "./status.ts";
 
 type Election = Pick<ElectionOptions, "lease" | "timings">;
@@ -52,7 +52,7 @@ export async function runManager(options: ManagerOptions, env: Environment, sign
   const executor = new PlanExecutor(env);
   const accounts = options.ownAccounts ? new Accounts(kube, options.connection, env) : undefined;
   const status = new Status({ elects: election !== undefined, clock: env.clock }, signal);
-  const closePort = await serve(options.serving, { ...env, kube, executor, checks: status.checks }, signal);
+  const closePort = await serve(options.serving, { ...env, executor, checks: status.checks });
 
   let cloud: CloudProvider | undefined;
   try {

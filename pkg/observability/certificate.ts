@@ -7,13 +7,21 @@ export interface KeyPair {
 }
 
 const HOUR_MS = 3_600_000;
-/** The key never leaves the process, and nothing renews it, so it has to outlast any run. */
+/** Nothing renews it, so it has to outlast any run. */
 const LIFETIME_MS = 10 * 365 * 24 * HOUR_MS;
+const ALGORITHMS = {
+  ECDSA: { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" },
+  RSA: { name: "RSASSA-PKCS1-v1_5", modulusLength: 2048, publicExponent: new Uint8Array([1, 0, 1]), hash: "SHA-256" },
+};
 
 /** A certificate for this machine's loopback names. It is valid from an hour ago, for clients whose clock is behind. */
-export async function selfSignedKeyPair(commonName: string, now: number): Promise<KeyPair> {
+export async function selfSignedKeyPair(
+  commonName: string,
+  now: number,
+  type: keyof typeof ALGORITHMS = "ECDSA",
+): Promise<KeyPair> {
   const x509 = await import("@peculiar/x509");
-  const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+  const algorithm = ALGORITHMS[type];
   const keys = await webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
     name: [{ CN: [commonName] }],

@@ -12,3 +12,21 @@ export function registerProcessMetrics(registry: Registry, version: string): voi
     registers: [registry],
   }).set({ version }, 1);
 }
+
+/** Dashboards for Kubernetes' components look for this one. */
+export function registerComponentInfo(registry: Registry, version: string): void {
+  const [major, minor] = version.split(".");
+  const build = {
+    major,
+    minor,
+    git_version: `v${version}`,
+    compiler: `node ${process.version}`,
+    platform: `${process.platform}/${process.arch === "x64" ? "amd64" : process.arch}`,
+  };
+  new Gauge({
+    name: "kubernetes_build_info",
+    help: "Always 1. The labels describe berth's build, as they do a Kubernetes component's.",
+    labelNames: Object.keys(build),
+    registers: [registry],
+  }).set(build, 1);
+}

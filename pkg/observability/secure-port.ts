@@ -1,20 +1,47 @@
+import { constants, X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import http, { type IncomingMessage, type RequestListener } from "node:http";
 import https from "node:https";
-import type { KeyPair } from "./certificate.ts";
+import type { Socket } from "node:net";
+import { type DetailedPeerCertificate, type SecureContext, type SecureContextOptions, TLSSocket } from "node:tls";
 import { type Check, HEALTH_PATHS, healthReport } from "./health.ts";
 import { describeError, type Logger } from "./logger.ts";
 
-export interface AccessRequest {
-  /** Undefined for a caller who gave no bearer token. */
-  readonly token: string | undefined;
-  readonly path: string;
+/** A caller's certificate. */
+export interface Peer {
+  /** Whether the handshake found it valid, for a client, under one of the port's CAs. */
+  readonly verified: boolean;
+  /** The caller's own comes first. */
+  readonly chain: readonly X509Certificate[];
+  readonly commonName: string;
+  readonly organizations: readonly string[];
 }
 
+export interface AccessRequest {
+  readonly path: string;
+  readonly verb: string;
+  /** By their names in lower case. */
+  readonly headers: IncomingMessage["headersDistinct"];
+  readonly peer: Peer | undefined;
+}
+
+/** A `reason` is shown to the caller. */
 export type Verdict =
   | { readonly kind: "allowed" }
   | { readonly kind: "unauthenticated" }
-  | { readonly kind: "forbidden"; readonly user: string };
+  | { readonly kind: "forbidden" | "undecided"; readonly reason: string };
+
+export interface PortTLS {
+  readonly options: SecureContextOptions;
+  /** For a caller who asks for a server by name. Undefined leaves it to `options`. */
+  contextFor(name: string): SecureContext | undefined;
+}
+
+export interface Port {
+  /** Holds from the next connection on. */
+  readonly setTLS: (tls: PortTLS) => void;
+  readonly close: () => Promise<void>;
+}
 
 /** Decides who may read a protected path. Rejects when it cannot tell, and the caller is then turned away. */
 export type Guard = (request: AccessRequest) => Promise<Verdict>;
@@ -29,7 +56,7 @@ export interface PortOptions {
   readonly address?: string | undefined;
   readonly port: number;
   /** Absent: plain HTTP. */
-  readonly keyPair?: KeyPair;
+  readonly tls?: PortTLS;
   readonly checks: readonly Check[];
   /** By path. All of them are behind the guard; only the health paths are open. */
   readonly pages: ReadonlyMap<string, Page>;
@@ -65,27 +92,63 @@ async function answer(request: IncomingMessage, { checks, pages, guard }: PortOp
   const page = pages.get(url.pathname);
   if (page === undefined) return { status: 404, body: `Try ${[...HEALTH_PATHS, ...pages.keys()].join(", ")}.\n` };
 
-  const token = /^bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1];
-  const verdict: Verdict = guard ? await guard({ token, path: url.pathname }) : { kind: "allowed" };
+  const asked = { path: url.pathname, verb: request.method.toLowerCase(), headers: request.headersDistinct };
+  const verdict: Verdict = guard ? await guard({ ...asked, peer: peerOf(request.socket) }) : { kind: "allowed" };
   switch (verdict.kind) {
     case "allowed":
       return { status: 200, body: await page.render(), headers: { "content-type": page.contentType } };
     case "unauthenticated":
       return {
         status: 401,
-        body: "Kubernetes does not accept this token.\n",
+        body: "Kubernetes does not accept this token or certificate.\n",
         headers: { "www-authenticate": "Bearer" },
       };
     case "forbidden":
-      return {
-        status: 403,
-        body: `${verdict.user} may not read this. Send the bearer token of an account that has "get" on the nonResourceURL ${url.pathname}.\n`,
-      };
+      return { status: 403, body: `${verdict.reason}.\n` };
+    case "undecided":
+      return { status: 503, body: `${verdict.reason}.\n` };
   }
 }
 
-/** Resolves once it listens, to the function that closes it. Rejects with ListenError. */
-export async function servePort(options: PortOptions, log: Logger): Promise<() => Promise<void>> {
+function peerOf(socket: Socket): Peer | undefined {
+  if (!(socket instanceof TLSSocket)) return undefined;
+  const own = socket.getPeerCertificate(true);
+  // A root is its own issuer.
+  const links = new Set<DetailedPeerCertificate>();
+  for (let link = own; link?.raw && !links.has(link); link = link.issuerCertificate) links.add(link);
+  if (links.size === 0) return undefined;
+  const values = (attribute: string | string[] | undefined): string[] => [attribute ?? []].flat();
+  return {
+    verified: socket.authorized,
+    chain: Array.from(links, ({ raw }) => new X509Certificate(raw)),
+    commonName: values(own.subject?.CN).at(-1) ?? "",
+    organizations: values(own.subject?.O),
+  };
+}
+
+/** Asks every caller for a certificate, and leaves it to the guard to judge one. */
+function secureServer(first: PortTLS, listener: RequestListener) {
+  let current = first;
+  // A resumed session has lost the caller's chain, which the guard needs.
+  const settings = ({ options }: PortTLS) => ({ ...options, secureOptions: constants.SSL_OP_NO_TICKET });
+  const server = https.createServer(
+    {
+      ...settings(first),
+      requestCert: true,
+      rejectUnauthorized: false,
+      SNICallback: (name, use) => use(null, current.contextFor(name)),
+    },
+    listener,
+  );
+  const setTLS = (tls: PortTLS): void => {
+    server.setSecureContext(settings(tls));
+    current = tls;
+  };
+  return { server, setTLS };
+}
+
+/** Resolves once it listens. Rejects with ListenError. */
+export async function servePort(options: PortOptions, log: Logger): Promise<Port> {
   const listener: RequestListener = (request, response) => {
     void answer(request, options)
       .catch((error: unknown): Reply => {
@@ -97,13 +160,16 @@ export async function servePort(options: PortOptions, log: Logger): Promise<() =
         response.writeHead(status, { ...plain, ...headers }).end(body);
       });
   };
-  const server = options.keyPair ? https.createServer(options.keyPair, listener) : http.createServer(listener);
+  const { server, setTLS } = options.tls
+    ? secureServer(options.tls, listener)
+    : { server: http.createServer(listener), setTLS: () => {} };
   await once(server.listen(options.port, options.address), "listening").catch((error: NodeJS.ErrnoException) => {
     throw new ListenError(error);
   });
   server.on("error", (error) => log.warn("Cannot accept a connection", { error: describeError(error) }));
-  return async () => {
+  const close = async (): Promise<void> => {
     server.close().closeAllConnections();
     await once(server, "close");
   };
+  return { setTLS, close };
 }

@@ -125,3 +125,17 @@ it("never gives a key to two workers, and never loses an add", async () => {
     }),
   );
 });
+
+it("shows how long the work under way has taken, at each scrape", async () => {
+  const env = testEnvironment();
+  const queue = newQueue(env);
+  const ages = async () => (await env.metrics.metrics()).match(/(?<=^workqueue_(unfinished|longest).* )\d+$/gm);
+  for (const key of ["a", "b"]) {
+    queue.add(key);
+    await queue.take();
+    await vi.advanceTimersByTimeAsync(2000);
+  }
+  expect(await ages()).toEqual(["6", "4"]);
+  for (const key of ["a", "b"]) queue.done(key);
+  expect(await ages()).toEqual(["0", "0"]);
+});

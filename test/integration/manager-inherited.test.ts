@@ -1,7 +1,10 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { beforeAll, beforeEach, describe, expect, it } from "vitest";
+import { beforeAll, beforeEach, describe, expect, it, onTestFinished } from "vitest";
 import { stringify } from "yaml";
+import { absentCloud } from "../support/absent-cloud.ts";
 import { occmAccount } from "../support/accounts.ts";
 import { gatewayConfig, ready, startCCM } from "../support/ccm.ts";
 import { startCluster } from "../support/cluster.ts";
@@ -86,12 +89,12 @@ describe("per-controller accounts", () => {
         "service-controller services",
       ]);
 
-    // The API server goes on trusting the old token for some seconds.
+    // The API server trusts the old token for some seconds more, so berth is kept writing: each bad value gets a condition.
     await cluster.api("DELETE", `${ACCOUNTS}/service-controller`);
-    let port = 80;
+    let attempt = 2;
     const edited = async () => {
       await kube.patchService("own-web", {
-        metadata: { annotations: { "loadbalancer.openstack.org/keep-floatingip": `${port++}` } },
+        metadata: { annotations: { "loadbalancer.openstack.org/keep-floatingip": `${attempt++}` } },
       });
       return cluster.api("GET", `${ACCOUNTS}/service-controller`).catch(() => undefined);
     };
@@ -138,6 +141,66 @@ it("keeps to --kube-api-qps but for its Lease", async () => {
   await expect.poll(renewals).toBeGreaterThan(1);
   expect((await slow.get("/readyz")).body).toContain("waiting for the caches to fill");
   expect(await slow.stop()).toEqual({ code: 0, signal: null });
+});
+
+it("serves the standard metrics, with their labels and buckets", async () => {
+  const ccm = await start(stock, ["--authorization-always-allow-paths=/metrics"], { leaderElect: true });
+  await joins("counted");
+  await logs(ccm, "Initialised a Node");
+  const { body } = await ccm.get("/metrics");
+  const buckets = (name, labels = "") =>
+    Array.from(body.matchAll(new RegExp(`^${name}_bucket\\{le="([^+"]+)"${labels}`, "gm")), ([, le]) =>
+      Number(Number(le).toPrecision(6)),
+    );
+
+  for (const name of ["cloud_provider_taint_removal", "initial_node_sync"]) {
+    expect(buckets(`node_controller_${name}_delay_seconds`)).toEqual([1, 4, 16, 64, 256, 1024]);
+    expect(body).toContain(`node_controller_${name}_delay_seconds_count 1`);
+  }
+  const host = `host="${new URL(cluster.url).host}"`;
+  expect(buckets("rest_client_request_duration_seconds", `,${host},verb="GET"`)).toEqual([
+    0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60,
+  ]);
+  for (const queue of ["Nodes", "service"]) {
+    for (const name of [
+      "depth",
+      "adds_total",
+      "retries_total",
+      "unfinished_work_seconds",
+      "longest_running_processor_seconds",
+    ])
+      expect(body).toContain(`\nworkqueue_${name}{name="${queue}"} `);
+    for (const name of ["queue", "work"])
+      expect(buckets(`workqueue_${name}_duration_seconds`, `,name="${queue}"`)).toEqual([
+        1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10,
+      ]);
+  }
+  for (const series of [
+    ...["cloud-node", "cloud-node-lifecycle", "service"].map(
+      (name) => `running_managed_controllers{name="${name}",manager="cloud-controller-manager"} 1`,
+    ),
+    'leader_election_master_status{name="cloud-controller-manager"} 1',
+    `rest_client_requests_total{code="200",${host},method="PATCH"} `,
+    'kubernetes_healthcheck{name="service-lb-controller",type="healthz"} 1',
+    'kubernetes_build_info{major="',
+    ...["cpu_seconds_total", "resident_memory_bytes", "open_fds", "start_time_seconds"].map(
+      (name) => `process_${name} `,
+    ),
+  ])
+    expect(body).toContain(`\n${series}`);
+});
+
+it("puts each --user-agent before its own name", async () => {
+  const seen = [];
+  const keystone = createServer((request, response) => {
+    seen.push(request.headers["user-agent"]);
+    response.writeHead(503).end();
+  });
+  const absent = await absentCloud();
+  await once(keystone.listen(Number(new URL(absent.url).port), "127.0.0.1"), "listening");
+  onTestFinished(() => keystone.close().closeAllConnections());
+  await startCCM({ cluster, cloud: absent, args: ["--user-agent=magnum/18", "--user-agent=shop (a, b)"] });
+  await expect.poll(() => seen[0]).toMatch(/^magnum\/18 shop \(a, b\) berth-ccm\/\d/);
 });
 
 describe("leader migration", () => {

@@ -14,6 +14,11 @@ it("answers --help and --version without any configuration", async () => {
   expect(await finished("--version")).toMatchObject({ code: 0, stdout: expect.stringMatching(/^berth-ccm \d+\./) });
 });
 
+it("is installed under OCCM's name too", async () => {
+  const program = startProgram("openstack-cloud-controller-manager", ["--version"]);
+  expect([(await program.exited).code, program.stdout]).toEqual([0, expect.stringMatching(/^berth-ccm /)]);
+});
+
 it("lists the mistakes of flags and files together, with no stack trace and no secret", async () => {
   const cloud = await absentCloud();
   const cloudConf = tempFile("cloud.conf", `${cloud.cloudConf()}tls-insecure = perhaps\n`);
@@ -29,6 +34,13 @@ it("lists the mistakes of flags and files together, with no stack trace and no s
     "--leader-elect-resource-name=Berth",
     "--tls-cert-file=/absent/tls.crt",
     "--kubeconfig=/absent/kubeconfig",
+    "--tls-cipher-suites=TLS_BEST",
+    "--tls-sni-cert-key=only.crt",
+    `--client-ca-file=${config}`,
+    "--authorization-kubeconfig=/absent/reviews",
+    "--user-agent=two\nlines",
+    "--enable-leader-migration",
+    "--leader-migration-config=/absent/migration.yaml",
   );
   expect(code).toBe(2);
   expect(problemsIn(stderr)).toEqual(
@@ -44,10 +56,16 @@ it("lists the mistakes of flags and files together, with no stack trace and no s
         "nodeLifecycle.deleteNodes",
         "--tls-cert-file and --tls-private-key-file go together",
         "/absent/kubeconfig",
+        "--tls-cipher-suites: expected IANA names",
+        "--tls-sni-cert-key: expected cert,key",
+        "--client-ca-file: holds no certificate",
+        "/absent/reviews",
+        "--user-agent: expected one line",
+        "/absent/migration.yaml",
       ].map((text) => expect.stringContaining(text)),
     ),
   );
-  expect(stderr).toMatch(/^berth-ccm cannot start, 10 problems:\n/);
+  expect(stderr).toMatch(/^berth-ccm cannot start, 16 problems:\n/);
   expect(stderr).not.toContain(cloud.password);
   expect(stderr).not.toMatch(/^\s+at /m);
 });

@@ -98,6 +98,17 @@ export function readCommandLine<Table extends FlagTable>(
   return { kind: "flags", flags: flags as FlagValues<Table>, problems };
 }
 
+/** The values of the flags that `--help` lists, with durations as they are written. */
+export function shownValues(table: FlagTable, values: Readonly<Record<string, unknown>>): Record<string, unknown> {
+  const shown = Object.entries(table).filter(([, { hidden }]) => !hidden);
+  return Object.fromEntries(
+    shown.map(([name, { placeholder }]) => [
+      name,
+      placeholder === "duration" ? `${Number(values[name]) / 1000}s` : (values[name] ?? null),
+    ]),
+  );
+}
+
 /** What a program prints before it exits over bad input. */
 export function problemReport(program: string, problems: readonly string[]): string {
   const count = problems.length === 1 ? "1 problem" : `${problems.length} problems`;

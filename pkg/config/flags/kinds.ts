@@ -89,7 +89,7 @@ export function choice<const T extends string>(description: string, choices: rea
     fallback: choices[0],
     shownFallback: choices[0],
     expected: choices.join(" or "),
-    read: (value) => accepted(choices.find((candidate) => candidate === value)),
+    read: (value) => accepted(choices.find((candidate) => candidate === value || value === "")),
   };
 }
 

@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { ConfigError } from "../config/error.ts";
-import { readText } from "../config/text.ts";
-import type { KeyPair } from "../observability/certificate.ts";
+import { ConfigError } from "../../config/error.ts";
+import { readText } from "../../config/text.ts";
+import type { KeyPair } from "../../observability/certificate.ts";
 
 /** The secure port's certificate and key, or undefined if neither is named. Throws ConfigError. */
 export async function readKeyPair(certFile?: string, keyFile?: string): Promise<KeyPair | undefined> {
@@ -19,8 +19,8 @@ export async function readKeyPair(certFile?: string, keyFile?: string): Promise<
       return undefined;
     }
   }
-  const cert = await read(certFile, "a PEM certificate, for --tls-cert-file", (pem) => new X509Certificate(pem));
-  const key = await read(keyFile, "a PEM key without a passphrase, for --tls-private-key-file", createPrivateKey);
+  const cert = await read(certFile, "a PEM certificate", (pem) => new X509Certificate(pem));
+  const key = await read(keyFile, "a PEM key without a passphrase", createPrivateKey);
   if (!cert || !key) throw new ConfigError(problems);
   if (!cert.parsed.checkPrivateKey(key.parsed))
     throw new ConfigError([`${keyFile}: is not the key of the first certificate in ${certFile}; name a matching pair`]);
