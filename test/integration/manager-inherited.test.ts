@@ -106,6 +106,17 @@ describe("per-controller accounts", () => {
     expect([await scene.held(), missingRights(ccm)]).toEqual([{ ports: 0, floatingIPs: 0 }, []]);
   });
 
+  it("route a Node's pods", async () => {
+    const cloudConf = () => cloud.cloudConf(`[Route]\nrouter-id=${cloud.ids.router}\n`);
+    await start(older, [OWN_ACCOUNTS, "--controllers=route", "--cluster-cidr=10.244.0.0/16"], { cloud: { cloudConf } });
+    const { address } = await cloud.createServer("routed");
+    await kube.createNode("routed", { initialized: true, internalIP: address, spec: { podCIDRs: ["10.244.1.0/24"] } });
+    await expect
+      .poll(async () => (await kube.getNode("routed")).status.conditions)
+      .toContainEqual(expect.objectContaining({ reason: "RouteCreated" }));
+    await expect.poll(() => writers("routed")).toContain("route-controller nodes");
+  });
+
   it("are used even when berth itself has a client certificate", async () => {
     await start(stock, [OWN_ACCOUNTS, `--kubeconfig=${cluster.kubeconfig}`]);
     await joins("certified");
