@@ -100,6 +100,8 @@ export async function startOctavia({ cloud: given, speed = 100, ...initial } = {
   const results = new Map();
   /** Every error of every pass. */
   const errors = [];
+  /** By Service, what its passes are handed while it moves here. */
+  const handovers = new Map();
   let running;
   const { host, services, ...cluster } = createHost((key) => {
     results.delete(key);
@@ -113,7 +115,9 @@ export async function startOctavia({ cloud: given, speed = 100, ...initial } = {
     results.set(key, turn);
     const end = (result) => results.get(key) === turn && results.set(key, result);
     try {
-      const result = await (service.leaving ? backend.release(service, signal) : backend.ensure(service, signal));
+      const result = await (service.leaving
+        ? backend.release(service, signal)
+        : backend.ensure(service, signal, handovers.get(key)));
       if (result.kind === "done") services.delete(key);
       if (result.kind === "served") cluster.edit(key, { ingress: result.ingress });
       end(result);
@@ -162,6 +166,7 @@ export async function startOctavia({ cloud: given, speed = 100, ...initial } = {
     cloud,
     services,
     errors,
+    handovers,
     start,
     stop: () => running.stop(),
     get running() {

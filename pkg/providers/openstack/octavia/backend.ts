@@ -165,7 +165,7 @@ export class OctaviaLoadBalancer implements LoadBalancer {
       config,
       host,
       balancers,
-      trees: new Trees(cloud, context.clock),
+      trees: new Trees(cloud, balancers, context.clock),
       poll: new Poll(balancers, context),
       floating: new FloatingAddresses(context),
       groups: new SecurityGroups(context),

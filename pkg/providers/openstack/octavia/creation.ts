@@ -22,6 +22,9 @@ const REBUILD: Backoff = { initialMs: 5000, maxMs: 300_000 };
 export const refusalOf = (problems: readonly Notice[]): RefusedError | undefined =>
   problems[0] && new RefusedError(problems[0].reason, problems.map(({ message }) => message).join("; "));
 
+const isUnsupported = (error: unknown): error is RefusedError =>
+  error instanceof RefusedError && error.reason === "UnsupportedByProvider";
+
 /** Without a record, an address in the status is a predecessor's word that it has. */
 function hasServed(service: LoadBalancedService, home: Home): boolean {
   const record = recordOn(service);
@@ -49,8 +52,7 @@ export class Creation {
       return await this.#createAt(vip, situation, progress, signal);
     } catch (error) {
       // The API's version does not say whether a provider takes a second address.
-      if (!(vip.additional_vips && error instanceof RefusedError && error.reason === "UnsupportedByProvider"))
-        throw error;
+      if (!(vip.additional_vips && isUnsupported(error))) throw error;
       return this.#createAt({ ...vip, additional_vips: undefined }, situation, progress, signal);
     }
   }
@@ -87,9 +89,18 @@ export class Creation {
     });
     const refusal = refusalOf([...wanted.problems, ...(await this.#certificates.problems(settings, wanted, signal))]);
     if (refusal) throw refusal;
-    const listeners = settings.serialAPICalls ? [] : wanted.listeners;
-    const balancer = await this.#post({ ...vip, ...this.#body({ ...wanted, listeners }) }, signal);
-    progress.built = { id: balancer.id, listeners };
+    const post = async (listeners: Wanted["listeners"]): Promise<Balancer> => {
+      const made = await this.#post({ ...vip, ...this.#body({ ...wanted, listeners }) }, progress, signal);
+      progress.built = { id: made.id, listeners };
+      return made;
+    };
+    const nested = !settings.serialAPICalls && !progress.piecewise;
+    const balancer = await post(nested ? wanted.listeners : []).catch((error: unknown) => {
+      if (!(nested && error instanceof RefusedError)) throw error;
+      // Each time that Octavia refuses a nested child, it leaves the port that it had made for the address.
+      progress.piecewise = true;
+      return post([]);
+    });
     log.info("Creating a load balancer", { service: service.key, loadBalancer: balancer.id });
     return poll.until(balancer, service.key);
   }
@@ -106,13 +117,17 @@ export class Creation {
     };
   }
 
-  async #post(body: LoadBalancerBody, signal: AbortSignal): Promise<Balancer> {
+  async #post(body: LoadBalancerBody, { unsupported }: Progress, signal: AbortSignal): Promise<Balancer> {
     const { cloud, balancers } = this.#parts;
+    const text = JSON.stringify(body);
+    const known = unsupported.get(text);
+    if (known) throw known;
     try {
       const balancer = await asking("create the load balancer", cloud.octavia.loadBalancers.create(body, signal));
       balancers.wrote(balancer);
       return balancer;
     } catch (error) {
+      if (isUnsupported(error)) unsupported.set(text, error);
       if (!(error instanceof RefusedError)) balancers.doubt();
       throw error;
     }

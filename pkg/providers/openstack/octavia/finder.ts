@@ -3,9 +3,9 @@ import type { LoadBalancedService } from "../../../cloudprovider/loadbalancer.ts
 import { ApiError } from "../../../openstack/errors.ts";
 import type { FloatingIP } from "../../../openstack/neutron.ts";
 import { Snapshot } from "../../../runtime/snapshot.ts";
-import type { Balancer } from "./balancers.ts";
+import { type Balancer, isPending } from "./balancers.ts";
 import { annotations } from "./model/annotations.ts";
-import { isServiceName, legacyName, loadBalancerName, parseServiceName } from "./model/names.ts";
+import { legacyName, loadBalancerName, parseServiceName } from "./model/names.ts";
 import type { Parts } from "./parts.ts";
 import { RECORD, recordOn } from "./record.ts";
 import { type Home, isNamedFor, leadsTo, markedBy, otherTenants, standsFor, tenantsOf } from "./tenancy.ts";
@@ -58,7 +58,7 @@ export class Finder {
     for (const balancer of balancers.all().filter(({ project_id }) => project_id === project)) {
       const home = await this.#judge(service, balancer, balancer.id === id || balancer.id === record?.id, signal);
       // One that an earlier Service of this name has left to its guests.
-      const vacated = home && otherTenants(home).length > 0 && !balancer.tags.some((tag) => home.aliases.includes(tag));
+      const vacated = home && otherTenants(home).length > 0 && !balancer.tags.some(home.isAlias);
       if (home && !(vacated && id !== undefined && balancer.id !== id)) homes.push(home);
     }
     const rank = ({ balancer }: Home): string =>
@@ -90,17 +90,16 @@ export class Finder {
     signal: AbortSignal,
   ): Promise<Home | undefined> {
     const { cluster } = this.#parts;
-    const tags = balancer.tags.filter((tag) => standsFor(tag, service, cluster));
+    const isAlias = (tag: string): boolean => standsFor(tag, service, cluster);
     const named = isNamedFor(balancer, service, cluster);
-    if (!named && !pointedAt && tags.length === 0) return undefined;
+    if (!named && !pointedAt && !balancer.tags.some(isAlias)) return undefined;
     const marker = markedBy(balancer, cluster);
     if (marker === "others") return undefined;
     if (!named) return this.#asGuest(service, balancer, pointedAt, signal);
 
     const certain = marker === "us" || balancer.name === legacyName(service);
     if (!certain && !(await this.#serves(service, balancer, pointedAt, signal))) return undefined;
-    const aliases = [loadBalancerName(service, cluster), balancer.name, ...tags].filter(isServiceName);
-    return { balancer, role: "owner", owned: true, aliases };
+    return { balancer, role: "owner", owned: true, isAlias };
   }
 
   async #asGuest(
@@ -112,6 +111,10 @@ export class Finder {
     const { cluster, trees } = this.#parts;
     const name = loadBalancerName(service, cluster);
     const ours = markedBy(balancer, cluster) === "us";
+    // All that its pass can do now is wait, and that needs no look at the listeners.
+    if (isPending(balancer) && recordOn(service)?.id === balancer.id) {
+      return { balancer, role: "guest", owned: ours, isAlias: (tag) => tag === name };
+    }
     const tagsOf = ({ listener }: Branch): string[] => listener.tags.filter((tag) => standsFor(tag, service, cluster));
     const tagged = (await trees.of(balancer, signal)).branches.filter((branch) => tagsOf(branch).length > 0);
     const aliases = [name, ...tagged.filter((branch) => this.#isOwn(branch, service)).flatMap(tagsOf)];
@@ -123,7 +126,7 @@ export class Finder {
     if (!settled && (!pointedAt || tagged.flatMap(tagsOf).includes(name))) return undefined;
     const inherited = settled && tagged.every(({ listener }) => markedBy(listener, cluster) === "nobody");
     const owned = ours || (inherited && !recordOn(service) && this.#isLeftToUs(balancer));
-    return { balancer, role: "guest", owned, aliases };
+    return { balancer, role: "guest", owned, isAlias: (tag) => aliases.includes(tag) };
   }
 
   /** Whether OCCM made it for a Service of this cluster that has gone, and only this cluster's guests remain. */

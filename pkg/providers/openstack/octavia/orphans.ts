@@ -64,7 +64,7 @@ async function homeOf(
   balancer: Balancer,
   signal: AbortSignal,
 ): Promise<Home | undefined> {
-  const home = { balancer, owned: true, aliases: [tag] };
+  const home = { balancer, owned: true, isAlias: (other: string) => other === tag };
   const inTree = parseServiceName(balancer.name) === undefined && tenantsOf(balancer)[0] === tag;
   if (inTree || isNamedFor(balancer, service, cluster)) return { ...home, role: "owner" };
   const { branches } = await trees.of(balancer, signal);

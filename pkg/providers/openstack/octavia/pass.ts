@@ -100,7 +100,8 @@ export class Pass {
     const { id, name, project_id: project } = home.balancer;
     const change = planBalancer(this.#goal);
     if (change) {
-      const { pending } = await this.#write(change);
+      const pending = await this.#advance([change]);
+      if (!pending) progress.conclude();
       const message = `--cluster-name has changed, so the load balancer ${name} is renamed ${change.body.name}`;
       if (change.body.name) progress.renamed = { reason: "LoadBalancerRename", message };
       return pending;
@@ -112,12 +113,8 @@ export class Pass {
   }
 
   #advance(changes: readonly Change[]): Promise<Pending | undefined> {
-    return this.#inputs.progress.advance(changes, (change) => this.#write(change));
-  }
-
-  #write(change: Change): ReturnType<typeof write> {
-    const { home, service } = this.#goal;
-    return write(this.#parts, { balancer: home.balancer, key: service.key }, change, this.#signal);
+    const target = { balancer: this.#goal.home.balancer, key: this.#goal.service.key };
+    return this.#inputs.progress.advance(changes, (change) => write(this.#parts, target, change, this.#signal));
   }
 
   async #openNodePorts(): Promise<readonly Notice[]> {
@@ -179,6 +176,12 @@ export class Pass {
         reason: "LoadBalancerDegraded",
         message: `Octavia has ${socketOf(listener)} in ERROR; delete the listener ${listener.id} to have it made again`,
       }));
+    if (this.#inputs.situation.nodes.length === 0) {
+      notices.push({
+        reason: "UnAvailableLoadBalancer",
+        message: "no Node is eligible, so the members stay as they are",
+      });
+    }
     const vip = home.balancer.vip_address;
     if (requestedAddress && (internal || familyOf(vip) === "IPv6") && requestedAddress !== canonicalAddress(vip)) {
       const message = `spec.loadBalancerIP is ${requestedAddress}, but a load balancer keeps its own address, ${vip}; create the Service anew`;

@@ -41,7 +41,7 @@ function differing<T extends object>(present: object, wanted: T): Partial<T> | u
 /** The tags with those added and the Service's outdated ones taken out, or undefined if that changes nothing. */
 function retagged(present: readonly string[], added: readonly string[] | undefined, stay: Stay): string[] | undefined {
   if (!added) return undefined;
-  const outdated = (tag: string): boolean => stay.home.aliases.includes(tag) && !added.includes(tag);
+  const outdated = (tag: string): boolean => stay.home.isAlias(tag) && !added.includes(tag);
   if (added.every((tag) => present.includes(tag)) && !present.some(outdated)) return undefined;
   return [...new Set([...present.filter((tag) => tag !== "" && !outdated(tag)), ...added])];
 }

@@ -20,6 +20,10 @@ export class Progress {
   /** New load balancers in a row that went to `ERROR`, and when the next may be made. */
   failures = 0;
   rebuildAt = -Infinity;
+  /** A nested create was refused, so the load balancer is made bare and its children one by one. */
+  piecewise = false;
+  /** The create calls that the provider cannot carry out. Each costs a port, so none is repeated. */
+  readonly unsupported = new Map<string, RefusedError>();
   /** Shown until the next resync. */
   renamed: Notice | undefined;
   #last: Change | undefined;

@@ -6,6 +6,7 @@ import { featuresOf } from "./model/features.ts";
 import { readSettings, type Settings } from "./model/settings.ts";
 import type { Parts } from "./parts.ts";
 import { removal } from "./plan.ts";
+import { Progress } from "./progress.ts";
 import {
   floatingRole,
   type Home,
@@ -18,12 +19,14 @@ import {
   standsFor,
   strayPools,
 } from "./tenancy.ts";
-import { confirm, exclusively, write } from "./writer.ts";
+import { confirm, exclusively, type Target, write } from "./writer.ts";
 
 /** Takes a Service off its load balancers, one write a pass. The last to leave an owned one deletes it. */
 export class Removal {
   readonly #parts: Parts;
   readonly #finder: Finder;
+  /** By the Service's key, while a write is under way. */
+  readonly #progress = new Map<string, Progress>();
 
   constructor(parts: Parts, finder: Finder) {
     this.#parts = parts;
@@ -46,6 +49,7 @@ export class Removal {
     }
     await groups.release(service, signal);
     this.#finder.forget(service);
+    this.#progress.delete(service.key);
     return done;
   }
 
@@ -74,13 +78,23 @@ export class Removal {
     } else {
       change = await this.#nextTrace(service, home, signal);
     }
-    return change && (await write(this.#parts, { balancer, key: service.key }, change, signal)).pending;
+    return this.#advance({ balancer, key: service.key }, change, signal);
+  }
+
+  /** A deletion that Octavia accepts and then fails is an error, so that it is repeated with back-off. */
+  async #advance(target: Target, change: Change | undefined, signal: AbortSignal): Promise<Pending | undefined> {
+    const progress = this.#progress.get(target.key) ?? new Progress();
+    this.#progress.delete(target.key);
+    const pending = await progress.advance(change ? [change] : [], (next) => write(this.#parts, target, next, signal));
+    if (pending) this.#progress.set(target.key, progress);
+    else progress.conclude();
+    return pending;
   }
 
   #isLast(service: LoadBalancedService, home: Home, broken: boolean): boolean {
     const { host, cluster } = this.#parts;
-    const { balancer, owned, role, aliases } = home;
-    if (!owned || (role === "guest" && !balancer.tags.some((tag) => aliases.includes(tag)))) return false;
+    const { balancer, owned, role, isAlias } = home;
+    if (!owned || (role === "guest" && !balancer.tags.some(isAlias))) return false;
     const others = host.services().filter(({ key }) => key !== service.key);
     const staying = others.filter((other) => mayUseOctavia(other) && !other.leaving);
     // An owner from before there were tags has none yet.
@@ -108,13 +122,13 @@ export class Removal {
   /** The tag goes last, because it leads back here. */
   async #nextTrace(service: LoadBalancedService, home: Home, signal: AbortSignal): Promise<Change | undefined> {
     const { trees, cluster } = this.#parts;
-    const { balancer, aliases } = home;
+    const { balancer, isAlias } = home;
     const tree = await trees.of(balancer, signal);
     const branch = tree.branches.find(({ listener }) => isOwnListener(listener, home, cluster));
     if (branch) return removal(branch);
     const [pool] = strayPools(tree, service, home);
     if (pool) return { kind: "delete pool", id: pool.id };
-    const tags = balancer.tags.filter((tag) => !aliases.includes(tag));
+    const tags = balancer.tags.filter((tag) => !isAlias(tag));
     if (tags.length === balancer.tags.length) return undefined;
     return { kind: "update load balancer", id: balancer.id, body: { tags } };
   }

@@ -239,7 +239,7 @@ describe("members", () => {
   test("stay when the cluster has no eligible Node", async () => {
     const { rig } = await serving();
     rig.setNodes([]);
-    await rig.served(WEB);
+    expect((await rig.served(WEB)).warnings).toMatchObject([{ reason: "UnAvailableLoadBalancer" }]);
     expect(await members(rig)).toEqual(NODES);
   });
 

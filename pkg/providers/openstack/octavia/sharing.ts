@@ -17,12 +17,12 @@ export const describeTenants = (tags: readonly string[]): string =>
 
 /** Why the Service cannot be on this load balancer beside what else is there. */
 export function sharingProblems({ settings, features }: Request, goal: Goal, tree: Tree): Notice[] {
-  const { balancer, role, aliases } = goal.home;
+  const { balancer, role, isAlias } = goal.home;
   const others = otherTenants(goal.home);
   const problems: Notice[] = [];
   const refuse = (message: string) => problems.push({ reason: "LoadBalancerNotShareable", message });
   const leave = `remove the annotation ${annotations.loadBalancerID.name}`;
-  const joining = role === "guest" && !balancer.tags.some((tag) => aliases.includes(tag));
+  const joining = role === "guest" && !balancer.tags.some(isAlias);
 
   if (role === "guest" && !features.tags) refuse(`${features.described} has no tags, which sharing needs; ${leave}`);
   if (settings.internal && (role === "guest" || others.length > 0)) {

@@ -14,8 +14,8 @@ export interface Home {
   readonly role: "owner" | "guest";
   /** It is this cluster's, to mark and in the end to delete. Otherwise it is borrowed. */
   readonly owned: boolean;
-  /** The tags that stand for the Service there. After a change of `--cluster-name` there are several. */
-  readonly aliases: readonly string[];
+  /** Whether a tag stands for the Service there. After a change of `--cluster-name` several do. */
+  readonly isAlias: (tag: string) => boolean;
 }
 
 export const markOf = (cluster: Cluster): string => ownerMark(cluster, "octavia");
@@ -38,17 +38,17 @@ export const isNamedFor = ({ name }: Balancer, service: LoadBalancedService, clu
 /** The tags of the Services that use it. */
 export const tenantsOf = ({ tags }: Balancer | Listener): string[] => tags.filter(isServiceName);
 
-export const otherTenants = ({ balancer, aliases }: Home): string[] =>
-  tenantsOf(balancer).filter((tag) => !aliases.includes(tag));
+export const otherTenants = ({ balancer, isAlias }: Home): string[] =>
+  tenantsOf(balancer).filter((tag) => !isAlias(tag));
 
 /** Whether a Service may still need what it has in Octavia. One without a record may be a predecessor's. */
 export const mayUseOctavia = ({ backend = "octavia", movingFrom }: LoadBalancedService): boolean =>
   backend === "octavia" || movingFrom === "octavia";
 
 /** Listeners were not tagged before OCCM 1.23, when no load balancer was shared. */
-export function isOwnListener(listener: Listener, { role, aliases }: Home, cluster: Cluster): boolean {
+export function isOwnListener(listener: Listener, { role, isAlias }: Home, cluster: Cluster): boolean {
   if (markedBy(listener, cluster) === "others") return false;
-  return listener.tags.some((tag) => aliases.includes(tag)) || (role === "owner" && listener.tags.every((tag) => !tag));
+  return listener.tags.some(isAlias) || (role === "owner" && listener.tags.every((tag) => !tag));
 }
 
 /** Whether a listener sends traffic to this very cluster's Nodes, on the Service's own ports if it still has any. */
@@ -63,9 +63,12 @@ export function leadsTo({ members }: Branch, service: LoadBalancedService, nodes
 }
 
 /** The pools that were made for the Service and have lost their listener. Only their names tell. */
-export function strayPools({ loosePools }: Tree, service: LoadBalancedService, { aliases }: Home): Tree["loosePools"] {
-  const names = [...aliases, legacyName(service)];
-  return loosePools.filter(({ name }) => names.includes(name.replace(/^pool_\d+_|^pool_(a[\da-f]+)_\d+$/, "$1")));
+export function strayPools({ loosePools }: Tree, service: LoadBalancedService, { isAlias }: Home): Tree["loosePools"] {
+  const inTree = `pool_${legacyName(service)}_`;
+  return loosePools.filter(({ name }) => {
+    const rest = /^pool_\d+_(.*)$/s.exec(name)?.[1];
+    return rest === undefined ? name.startsWith(inTree) : isAlias(rest) || rest === legacyName(service);
+  });
 }
 
 export const floatingRole = (service: LoadBalancedService, { balancer, role }: Home): Tenancy["role"] =>

@@ -2,7 +2,7 @@ import type { Listener, Member, Monitor, Pool } from "../../../openstack/octavia
 import type { OpenStack } from "../../../openstack/openstack.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import { Snapshot } from "../../../runtime/snapshot.ts";
-import { type Balancer, isPending } from "./balancers.ts";
+import { type Balancer, type Balancers, isPending } from "./balancers.ts";
 
 /** `monitor_port` is undefined while it has not been read. */
 export type SeenMember = Pick<Member, "id" | "name" | "address" | "protocol_port"> &
@@ -56,6 +56,7 @@ const isSketch = ({ members }: Roster): boolean => members.some(({ monitor_port 
  */
 export class Trees {
   readonly #cloud: OpenStack;
+  readonly #balancers: Balancers;
   readonly #clock: Clock;
   readonly #lists: Snapshot<Lists>;
   /** By pool. */
@@ -66,22 +67,24 @@ export class Trees {
   readonly #visited = new Set<string>();
   readonly #compared = new WeakSet<Balancer>();
 
-  constructor(cloud: OpenStack, clock: Clock) {
+  constructor(cloud: OpenStack, balancers: Balancers, clock: Clock) {
+    this.#balancers = balancers;
     this.#cloud = cloud;
     this.#clock = clock;
     this.#lists = new Snapshot(clock, (signal) => this.#list(signal));
   }
 
-  /** Call it for a write only once the load balancer has settled, or it keeps what it saw half-way. */
+  /** What is read of a busy load balancer shows a change half-way, and is not kept. */
   async of(balancer: Balancer, signal: AbortSignal): Promise<Tree> {
     const lists = await this.#listsFor(balancer, signal);
     const pools = lists.pools.get(balancer.id) ?? [];
-    if (!this.#visited.has(balancer.id) && pools.length > 1) await this.#sketch(balancer, signal);
+    if (!this.#visited.has(balancer.id) && pools.length > 1 && this.#isIdle(balancer))
+      await this.#sketch(balancer, signal);
     this.#visited.add(balancer.id);
     const branches: Branch[] = [];
     for (const listener of lists.listeners.get(balancer.id) ?? []) {
       const pool = pools.find(({ id }) => id === listener.default_pool_id);
-      const members = pool ? await this.#members(pool, lists.at, signal) : [];
+      const members = pool ? await this.#members(balancer, pool, lists.at, signal) : [];
       branches.push({ listener, pool, monitor: lists.monitors.get(pool?.healthmonitor_id ?? ""), members });
     }
     return { branches, loosePools: pools.filter(({ listeners }) => listeners.length === 0) };
@@ -118,9 +121,10 @@ export class Trees {
       const agree = sameIDs(listeners, balancer.listeners) && sameIDs(pools, balancer.pools);
       if (agree || this.#compared.has(balancer)) return lists;
     }
+    const idle = this.#isIdle(balancer);
     const lists = await this.#lists.get(0, signal);
     this.#compared.add(balancer);
-    if (!isPending(balancer)) this.#touched.delete(balancer.id);
+    if (idle && this.#isIdle(balancer)) this.#touched.delete(balancer.id);
     return lists;
   }
 
@@ -142,10 +146,16 @@ export class Trees {
     };
   }
 
-  async #members(pool: Pool, listedAt: number, signal: AbortSignal): Promise<readonly SeenMember[]> {
+  async #members(
+    balancer: Balancer,
+    pool: Pool,
+    listedAt: number,
+    signal: AbortSignal,
+  ): Promise<readonly SeenMember[]> {
     const known = this.#rosters.get(pool.id);
     if (known && (known.at >= listedAt || sameIDs(known.members, pool.members))) return known.members;
     const at = this.#clock.monotonic();
+    const idle = this.#isIdle(balancer);
     const listed = await this.#cloud.octavia.members(pool.id).list({}, signal);
     const members = listed.map(({ id, name, address, protocol_port, monitor_port }) => ({
       id,
@@ -154,7 +164,7 @@ export class Trees {
       protocol_port,
       monitor_port,
     }));
-    this.#rosters.set(pool.id, { at, members });
+    if (idle && this.#isIdle(balancer)) this.#rosters.set(pool.id, { at, members });
     return members;
   }
 
@@ -165,6 +175,11 @@ export class Trees {
     for (const pool of statuses?.listeners.flatMap(({ pools }) => pools) ?? []) {
       this.#rosters.set(pool.id, { at, members: pool.members });
     }
+  }
+
+  #isIdle({ id }: Balancer): boolean {
+    const latest = this.#balancers.peek(id);
+    return latest !== undefined && !isPending(latest);
   }
 
   #forgetSketch(poolID: string): void {

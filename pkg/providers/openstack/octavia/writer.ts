@@ -12,6 +12,12 @@ import type { Parts } from "./parts.ts";
 /** Octavia has no revisions, so what replaces tags or deletes rests on a look no older than this. */
 const FRESH_MS = 2000;
 
+/** A load balancer, and the key of the Service that works on it. */
+export interface Target {
+  readonly balancer: Balancer;
+  readonly key: string;
+}
+
 const lookAgain = wait(0, "the load balancer has just changed");
 
 /** Turns Octavia's refusal of a request as it stands into a RefusedError. Nothing has changed after one of those. */
@@ -28,7 +34,7 @@ export async function asking<T>(what: string, call: Promise<T>): Promise<T> {
 /** Runs work on a load balancer that is idle and still as it was seen, while no other Service works on it. */
 export async function exclusively<T>(
   { plans, balancers, poll }: Parts,
-  { balancer, key }: { readonly balancer: Balancer; readonly key: string },
+  { balancer, key }: Target,
   signal: AbortSignal,
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T | Pending> {
@@ -49,7 +55,7 @@ export async function confirm(parts: Parts, balancer: Balancer, signal: AbortSig
 /** Makes one change, and gives the wait for its end. `landed` is false if it was not made, as something else came first. */
 export async function write(
   parts: Parts,
-  { balancer, key }: { readonly balancer: Balancer; readonly key: string },
+  { balancer, key }: Target,
   change: Change,
   signal: AbortSignal,
 ): Promise<{ readonly pending: Pending; readonly landed: boolean }> {
