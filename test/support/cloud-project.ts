@@ -123,9 +123,11 @@ region=${REGION}
 ${bare ? "" : `subnet-id=${ids.subnet}`}
 floating-network-id=${publicNetwork}
 ${extra}`,
-    /** The ports that belong to no server and no router. */
+    /** The project's ports that belong to no server and no router. A network's owner sees amphorae's ports too. */
     ports: async () =>
-      (await member.list("neutron", "ports")).filter((port) => !/^(compute|network):/.test(port.device_owner)),
+      (await member.list("neutron", "ports", `project_id=${project}`)).filter(
+        (port) => !/^(compute|network):/.test(port.device_owner),
+      ),
     floatingIPs: () => member.list("neutron", "floatingips"),
     /** With their rules, and without the project's default group. */
     securityGroups: async () =>
