@@ -8,8 +8,18 @@ import { failover } from "./failover.ts";
 import { type Figure, HEADINGS, missed, row } from "./figures.ts";
 import { nodeLatency, serviceLatency } from "./latency.ts";
 import { agentMemory, idleMemory } from "./memory.ts";
+import { octaviaCalls } from "./octavia.ts";
 
-const BENCHMARKS = [nodeLatency, serviceLatency, burst, idleMemory, endpointLatency, agentMemory, failover];
+const BENCHMARKS = [
+  nodeLatency,
+  serviceLatency,
+  burst,
+  idleMemory,
+  endpointLatency,
+  agentMemory,
+  failover,
+  octaviaCalls,
+];
 
 function named(name: string) {
   const found = BENCHMARKS.find((benchmark) => benchmark.name === name);
@@ -19,12 +29,16 @@ function named(name: string) {
 
 await runScript(async () => {
   const { values, positionals } = parseArgs({ options: { list: { type: "boolean" } }, allowPositionals: true });
-  const chosen = positionals.length > 0 ? positionals.map(named) : BENCHMARKS;
+  let chosen = positionals.length > 0 ? positionals.map(named) : BENCHMARKS;
   if (values.list) {
     for (const line of columns(chosen.map(({ name, about }) => [name, about]))) console.log(line.trimEnd());
     return 0;
   }
 
+  if (positionals.length === 0 && !process.env.BERTH_OPENSTACK_LAB) {
+    console.error(`${octaviaCalls.name}: skipped, since BERTH_OPENSTACK_LAB is not set`);
+    chosen = chosen.filter((benchmark) => benchmark !== octaviaCalls);
+  }
   const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, load ${loadavg()[0].toFixed(1)} at the start`;
   const figures: Figure[] = [];
   for (const benchmark of chosen) {
