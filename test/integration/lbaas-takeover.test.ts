@@ -117,8 +117,8 @@ it("takes over static addresses, and gives out only those that are idle", async 
 });
 
 it("goes on serving a Service of another class that ch-k8s-lbaas served, until it opts out", async () => {
-  const old = await oldAddress();
-  await oldService("classy", old, { spec: { loadBalancerClass: "example.com/other" } });
+  const old = await provisionAsLbaas(cloud);
+  await serveAsLbaas(cluster, "classy", old, { spec: { loadBalancerClass: "example.com/other" } });
   await start();
   expect([await scene.served("classy"), scene.forwarded()]).toEqual([old.ip, ["default/classy"]]);
   await kube.patchService("classy", { metadata: { annotations: { [MANAGED]: "false" } } });
@@ -126,7 +126,8 @@ it("goes on serving a Service of another class that ch-k8s-lbaas served, until i
 });
 
 it("never deletes an old floating IP that a Service merely asked for", async () => {
-  const { floating_ip_address: ip } = await tagged("floatingip", { floating_network_id: cloud.ids.publicNetwork });
+  const { id, ip } = await provisionAsLbaas(cloud);
+  await cloud.must("neutron", "DELETE", `/ports/${id}`);
   await scene.start();
   expect(await scene.serve("web", { spec: { loadBalancerIP: ip } })).toBe(ip);
   await scene.remove("web");
@@ -134,9 +135,9 @@ it("never deletes an old floating IP that a Service merely asked for", async () 
 });
 
 it("on berth's own file, keeps the address of an inherited Service that has moved and then lost its port", async () => {
-  const old = await oldAddress();
-  await oldService("web", old);
-  await oldService("tls", old, { ports: [443] });
+  const old = await provisionAsLbaas(cloud);
+  await serveAsLbaas(cluster, "web", old);
+  await serveAsLbaas(cluster, "tls", old, { ports: [443] });
   const first = await scene.start();
   await scene.served("tls");
   await kube.patchService("tls", { metadata: { annotations: { "berth-ccm.dev/address-group": "none" } } });
