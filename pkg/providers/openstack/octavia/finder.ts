@@ -117,7 +117,7 @@ export class Finder {
     }
     const tagsOf = ({ listener }: Branch): string[] => listener.tags.filter((tag) => standsFor(tag, service, cluster));
     const tagged = (await trees.of(balancer, signal)).branches.filter((branch) => tagsOf(branch).length > 0);
-    const aliases = [name, ...tagged.filter((branch) => this.#isOwn(branch, service)).flatMap(tagsOf)];
+    const aliases = [name, ...tagged.filter((branch) => this.#isOwn(branch, service, balancer)).flatMap(tagsOf)];
     const settled =
       aliases.length > 1 ||
       recordOn(service)?.id === balancer.id ||
@@ -137,9 +137,20 @@ export class Finder {
     return parseServiceName(balancer.name)?.cluster === cluster.name && tenantsOf(balancer).every(remains);
   }
 
-  #isOwn(branch: Branch, service: LoadBalancedService): boolean {
-    const marker = markedBy(branch.listener, this.#parts.cluster);
-    return marker === "us" || (marker === "nobody" && leadsTo(branch, service, this.#parts.host.nodes()));
+  /**
+   * Whether OCCM would look here for the Service. Private addresses, Node names and node ports recur in clusters built
+   * from one template, so they prove nothing about any other load balancer.
+   */
+  #isExpected(service: LoadBalancedService, { id, name, tags }: Balancer): boolean {
+    const ids = [service.annotations[annotations.loadBalancerID.name]?.trim(), recordOn(service)?.id].filter(Boolean);
+    return ids.length > 0 ? ids.includes(id) : [name, ...tags].includes(loadBalancerName(service, this.#parts.cluster));
+  }
+
+  #isOwn(branch: Branch, service: LoadBalancedService, balancer: Balancer): boolean {
+    const { cluster, host } = this.#parts;
+    const marker = markedBy(branch.listener, cluster);
+    if (marker !== "nobody") return marker === "us";
+    return this.#isExpected(service, balancer) && leadsTo(branch, service, host.nodes());
   }
 
   async #serves(
@@ -152,7 +163,7 @@ export class Finder {
     if (proven.has(balancer.id)) return true;
     const { branches } = await this.#parts.trees.of(balancer, signal);
     const serves =
-      branches.some((branch) => this.#isOwn(branch, service)) ||
+      branches.some((branch) => this.#isOwn(branch, service, balancer)) ||
       (await this.#isShown(service, balancer, pointedAt, signal));
     if (serves) this.#proven.set(service.uid, proven.add(balancer.id));
     return serves;
@@ -171,7 +182,7 @@ export class Finder {
     if (pointedAt && ownName && ingress.some(({ hostname }) => hostname === ownName)) return true;
     const shows = (address: string): boolean =>
       ingress.some(({ ip, hostname }) => ip === address || hostname?.startsWith(`${address}.`));
-    if (shows(balancer.vip_address)) return true;
+    if (shows(balancer.vip_address) && this.#isExpected(service, balancer)) return true;
     const floatingIPs = await this.#floatingIPs.get(FLOATING_IPS_MAX_AGE_MS, signal);
     return floatingIPs.some((ip) => ip.port_id === balancer.vip_port_id && shows(ip.floating_ip_address));
   }

@@ -151,6 +151,23 @@ describe("another cluster's load balancer", () => {
     },
   );
 
+  test.for([
+    ["kubernetes", true],
+    ["staging", true],
+    ["staging", false],
+  ])(
+    "survives in a clone named %s with the same Nodes and node ports (annotated: %s)",
+    async ([cluster, annotated]) => {
+      const rig = await startOctavia();
+      await byOCCM(rig, { cluster });
+      const before = [await rig.cloud.loadBalancers(), await rig.cloud.floatingIPs()];
+      rig.add(WEB, [80], annotated ? (await byOCCM(rig)).live : {});
+      await rig.served(WEB);
+      await rig.remove(WEB);
+      expect([await rig.cloud.loadBalancers(), await rig.cloud.floatingIPs()]).toEqual(before);
+    },
+  );
+
   test("is what berth's own becomes under credentials for another project", async () => {
     const rig = await startOctavia();
     rig.add(WEB);
