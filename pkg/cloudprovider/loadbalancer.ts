@@ -116,9 +116,14 @@ export interface LoadBalancer {
   /**
    * Gives the public address that a moving Service still has here, if any, and from then on neither repairs nor replaces
    * it. It is asked on every pass of the move, and `release` follows. A `RefusedError` names the Services that share the
-   * address. Without this, Services cannot move to or from the back end.
+   * address. Without this and `floats`, Services cannot move to or from the back end.
    */
   handOver?(service: LoadBalancedService, signal: AbortSignal): Promise<Handover | undefined>;
+  /**
+   * Whether the Service has a floating IP here or, if another back end serves it, would get one. A move begins only if
+   * both give the same answer. It changes nothing and costs no call. A `RefusedError` says why it could not come here.
+   */
+  floats?(service: LoadBalancedService, signal: AbortSignal): Promise<boolean>;
   /** Removes all that was made for the Service, whatever is left of it. */
   release(service: LoadBalancedService, signal: AbortSignal): Promise<{ readonly kind: "done" } | Pending>;
   /** The names of the annotations that it has stored on the Service. They are removed after `release`. */

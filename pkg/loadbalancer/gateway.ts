@@ -65,6 +65,11 @@ export class GatewayLoadBalancer implements LoadBalancer {
     return this.#placer.handOver(service);
   }
 
+  async floats(service: LoadBalancedService): Promise<boolean> {
+    if (!this.#placer) throw new RetryLaterError(this.#barrier, BARRIER_WAIT_MS);
+    return this.#placer.floats(service);
+  }
+
   async release(service: LoadBalancedService): Promise<Outcome> {
     return this.#placer?.release(service) ?? wait(BARRIER_WAIT_MS, this.#barrier);
   }

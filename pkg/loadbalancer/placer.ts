@@ -23,6 +23,7 @@ import { publishedBy, restore } from "./restore.ts";
 import { type Departure, type Seat, Seating, type Wishes } from "./seating.ts";
 import { mistakesOf, termsOf, unservedFamilies } from "./terms.ts";
 import { awaiting, judgeDelivery, judgeSeats } from "./verdict.ts";
+import { kindOf } from "./want.ts";
 
 export interface GatewayOptions {
   readonly config: GatewayConfig;
@@ -108,6 +109,13 @@ export class Placer {
     return this.#seating.emigrate(service.key);
   }
 
+  floats(service: LoadBalancedService): boolean {
+    if (this.knows(service.key)) return this.#seating.seatsOf(service.key).some(({ address }) => address.kind.floating);
+    return this.#familiesToServe(service).some(
+      (family) => kindOf(family, termsOf(service, family), this.#parts.config).floating,
+    );
+  }
+
   /** The forwards go first and the address last, so that no gateway answers for an address that is someone else's. */
   release(service: LoadBalancedService): Outcome {
     const { key } = service;
@@ -157,18 +165,19 @@ export class Placer {
 
   /** A Service that is refused stays where it is, and its forwards there still follow its backends. */
   #place(service: LoadBalancedService, wishes: Wishes): Seat[] {
-    const families = this.#familiesFor(service.key);
     try {
-      const mistakes = mistakesOf(service, families);
-      if (mistakes[0]) throw new RefusedError(mistakes[0].reason, mistakes.map(({ message }) => message).join("; "));
-      return this.#seating.seat(
-        service,
-        service.families.filter((family) => families.includes(family)),
-        wishes,
-      );
+      return this.#seating.seat(service, this.#familiesToServe(service), wishes);
     } finally {
       if (this.knows(service.key)) this.#forward(service);
     }
+  }
+
+  /** Refuses a Service that has a mistake. */
+  #familiesToServe(service: LoadBalancedService): IPFamily[] {
+    const families = this.#familiesFor(service.key);
+    const mistakes = mistakesOf(service, families);
+    if (mistakes[0]) throw new RefusedError(mistakes[0].reason, mistakes.map(({ message }) => message).join("; "));
+    return service.families.filter((family) => families.includes(family));
   }
 
   /** A family that is no longer configured is not taken from a Service that has an address of it. */

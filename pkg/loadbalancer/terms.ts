@@ -22,9 +22,13 @@ export type Terms = Readonly<z.infer<typeof termsSchema>>;
 const annotation = (service: LoadBalancedService, name: string): string | undefined =>
   service.annotations[name]?.trim() || undefined;
 
+/** As it is written, since every back end must read it alike. */
+const flag = ({ annotations }: LoadBalancedService, name: string): string =>
+  annotations[name]?.trim() ? annotations[name] : "false";
+
 /** Anything but `false` counts as set: a slip must neither publish an address nor delete one. */
 const isSet = (service: LoadBalancedService, name: string): true | undefined =>
-  (annotation(service, name)?.toLowerCase() ?? "false") === "false" ? undefined : true;
+  flag(service, name) === "false" ? undefined : true;
 
 export function termsOf(service: LoadBalancedService, family: IPFamily): Terms {
   const address = canonicalAddress(service.requestedAddress?.trim() ?? "");
@@ -39,9 +43,9 @@ export function termsOf(service: LoadBalancedService, family: IPFamily): Terms {
 /** What must be put right before the Service gets an address or is moved. */
 export function mistakesOf(service: LoadBalancedService, served: readonly IPFamily[]): Notice[] {
   const mistakes = [INTERNAL, KEEP].flatMap((name) => {
-    const value = annotation(service, name) ?? "false";
+    const value = flag(service, name);
     const message = `annotation ${name} is ${JSON.stringify(value)}; set it to "true" or "false"`;
-    return /^(true|false)$/i.test(value) ? [] : { reason: "InvalidAnnotation", message };
+    return value === "true" || value === "false" ? [] : { reason: "InvalidAnnotation", message };
   });
   const families = service.families.filter((family) => served.includes(family));
   if (families.length === 0) return [...mistakes, ...unservedFamilies(service, served)];

@@ -55,11 +55,11 @@ it("gives a dual-stack Service an address of each family, in its order, and keep
 it("keeps an internal Service off public addresses, through a slip in the annotation and a toggle", async () => {
   await scene.start();
   const web = await scene.serve("web");
-  const inner = await scene.serve("inner", { ports: [443], annotations: { [INTERNAL]: "True" } });
+  const inner = await scene.serve("inner", { ports: [443], annotations: { [INTERNAL]: "true" } });
   expect(inner).toMatch(/^10\./);
 
-  await annotate("inner", { [INTERNAL]: "ture" });
-  expect(await scene.told("inner", "InvalidAnnotation")).toContain('"ture"');
+  await annotate("inner", { [INTERNAL]: "False" });
+  expect(await scene.told("inner", "InvalidAnnotation")).toContain('"False"');
   expect([await kube.addressOf("inner"), scene.forwarded()]).toEqual([inner, ["default/inner", "default/web"]]);
 
   await annotate("inner", { [INTERNAL]: "false" });

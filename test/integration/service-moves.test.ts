@@ -4,6 +4,7 @@ import { gatewayScene } from "../support/gateway-scene.ts";
 import { tempFile } from "../support/process.ts";
 
 const BACKEND = "berth-ccm.dev/backend";
+const INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer";
 const NOTHING = { ports: 0, floatingIPs: 0 };
 const TAKE = { method: "PUT", path: /^\/floatingips\//, times: 1 };
 
@@ -18,8 +19,8 @@ beforeEach(async () => {
   ({ kube, cloud } = scene);
 });
 
-const start = () =>
-  scene.start({}, [
+const start = (settings = {}) =>
+  scene.start(settings, [
     `--cloud-config=${tempFile("cloud.conf", cloud.cloudConf(`[LoadBalancer]\nsubnet-id=${cloud.ids.subnet}\n`))}`,
   ]);
 const choose = (key, backend) => kube.patchService(key, { metadata: { annotations: { [BACKEND]: backend } } });
@@ -98,4 +99,24 @@ it("refuses to move a shared address and names the sharers, undoes a move half-w
   await expect.poll(loadBalancers).toHaveLength(1);
   await scene.remove("web");
   expect([await scene.held(), await loadBalancers()]).toEqual([NOTHING, []]);
+});
+
+it("neither publishes a private Service nor drops a floating IP, and moves one that is exactly internal", async () => {
+  await start({ floatingIPs: false });
+  await scene.serve("inner");
+  const web = await scene.serve("web", { annotations: { [BACKEND]: "octavia" } });
+  const message = async (key) => (await scene.condition(key)).message;
+  cloud.clearCalls();
+  await choose("inner", "octavia");
+  await choose("web", "gateway");
+  await expect.poll(() => message("inner")).toContain("would get a floating IP");
+  await expect.poll(() => message("web")).toContain("would lose its floating IP");
+  await kube.patchService("inner", { metadata: { annotations: { [INTERNAL]: "True" } } });
+  await scene.told("inner", "InvalidAnnotation");
+  expect(cloud.writes()).toEqual([]);
+
+  await kube.patchService("inner", { metadata: { annotations: { [INTERNAL]: "true" } } });
+  await expect.poll(scene.forwarded).toEqual([]);
+  expect(await loadBalancers()).toHaveLength(2);
+  expect(await cloud.floatingIPs()).toMatchObject([{ floating_ip_address: web }]);
 });

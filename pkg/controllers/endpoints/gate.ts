@@ -21,6 +21,7 @@ const BACKSTOP_MS = 30_000;
 /** Keeps a back end from starting until the caches that it needs have synced: it would take them for empty. */
 export class Gate implements LoadBalancer {
   readonly handOver: LoadBalancer["handOver"];
+  readonly floats: LoadBalancer["floats"];
   readonly #backend: LoadBalancer;
   readonly #need: Need;
   readonly #directory: EndpointDirectory;
@@ -28,6 +29,7 @@ export class Gate implements LoadBalancer {
 
   constructor(backend: LoadBalancer, need: Need, directory: EndpointDirectory) {
     this.handOver = backend.handOver && (async (service, signal) => this.#open().handOver?.(service, signal));
+    this.floats = backend.floats && (async (service, signal) => this.#open().floats?.(service, signal) ?? false);
     this.#backend = backend;
     this.#need = need;
     this.#directory = directory;

@@ -5,13 +5,12 @@ import type { Service } from "../../kube/objects.ts";
 import { keyOf } from "../../kube/resources.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
-import { BACKEND, type Claim, claimOf, hasFinalizer, isLeaving, type Setting } from "./claim.ts";
+import { BACKEND, claimOf, hasFinalizer, isLeaving, type Setting } from "./claim.ts";
+import { handOver, type Move } from "./move.ts";
 import { recordOf, SERVED_BY, servedBy } from "./record.ts";
 import { Reporter } from "./report.ts";
 import { serviceView, viewWarnings } from "./view.ts";
 import type { ServiceWriter } from "./writer.ts";
-
-type Move = Extract<Claim, { kind: "move" }>;
 
 /** Nothing tells a Service that those who shared its address have gone. Asking again costs no call. */
 const MOVE_RETRY_MS = 5000;
@@ -115,7 +114,7 @@ export class ServiceReconciler {
     const { backend, from, begun } = move;
     let handover: Handover | undefined;
     try {
-      handover = await this.#handOver(found, move, signal);
+      handover = await handOver(serviceView(found), move, this.#backend(from), this.#backend(backend), signal);
     } catch (error) {
       if (begun || !(error instanceof RefusedError)) throw error;
       const message = `it is not moved to the ${backend} back end: ${error.message}`;
@@ -133,15 +132,6 @@ export class ServiceReconciler {
     this.#context.log.info("Moved", { service: keyOf(service), from, backend });
     this.#context.events.normal(service, "MovedLoadBalancer", `it has left the ${from} back end for ${backend}`);
     return done;
-  }
-
-  async #handOver(service: Service, { backend, from }: Move, signal: AbortSignal): Promise<Handover | undefined> {
-    const old = this.#backend(from);
-    if (old.handOver && this.#backend(backend).handOver) return old.handOver(serviceView(service), signal);
-    throw new RefusedError(
-      "MoveRefused",
-      "one of the two cannot hand addresses over; delete the Service and create it anew",
-    );
   }
 
   async #release(service: Service, backends: readonly string[], signal: AbortSignal): Promise<Outcome> {

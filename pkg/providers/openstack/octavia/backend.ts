@@ -8,18 +8,22 @@ import type {
   Served,
 } from "../../../cloudprovider/loadbalancer.ts";
 import type { ProviderContext } from "../../../cloudprovider/provider.ts";
+import { familyOf } from "../../../net/address.ts";
 import type { OpenStack } from "../../../openstack/openstack.ts";
 import { done, type Outcome } from "../../../runtime/outcome.ts";
 import { Snapshot } from "../../../runtime/snapshot.ts";
 import { translating } from "../errors.ts";
 import { Balancers } from "./balancers.ts";
+import { refusalOf } from "./creation.ts";
 import { Finder, isForbidden } from "./finder.ts";
 import { FloatingAddresses } from "./floating/addresses.ts";
+import { publishedBy } from "./floating/ownership.ts";
 import { Follower } from "./follower.ts";
 import { type Measure, reconcileMetrics } from "./metrics.ts";
 import { annotations } from "./model/annotations.ts";
 import { readSettings } from "./model/settings.ts";
 import type { Parts } from "./parts.ts";
+import { secondVIP } from "./pass.ts";
 import { Poll } from "./poll.ts";
 import { RECORD, recordOn } from "./record.ts";
 import { Removal } from "./removal.ts";
@@ -53,6 +57,21 @@ const unavailable = (): RefusedError =>
     "OctaviaUnavailable",
     "the cloud's catalog has no load-balancer endpoint; check region and os-endpoint-type, or use the gateway back end",
   );
+
+/** Out of sight is not gone, so such a Service waits until Octavia can be asked. */
+const hasServed = ({ annotations: written, ingress, movingFrom }: LoadBalancedService): boolean =>
+  written[RECORD] !== undefined || (ingress.length > 0 && !movingFrom);
+
+/** Whether the cloud user may not even list load balancers, and so has made none. */
+async function isBarred({ balancers }: Parts, signal: AbortSignal): Promise<boolean> {
+  try {
+    await balancers.load(signal);
+    return false;
+  } catch (error) {
+    if (isForbidden(error)) return true;
+    throw error;
+  }
+}
 
 /** Serves each Service with an Octavia load balancer. */
 export class OctaviaLoadBalancer implements LoadBalancer {
@@ -89,13 +108,7 @@ export class OctaviaLoadBalancer implements LoadBalancer {
       async present({ finder, parts }) {
         const { loadBalancerID } = readSettings(service, parts.config).settings;
         if (loadBalancerID !== undefined) return true;
-        try {
-          return (await finder.find(service, undefined, signal)).homes.length > 0;
-        } catch (error) {
-          // A cloud user who may not use Octavia has made nothing in it.
-          if (isForbidden(error)) return false;
-          throw error;
-        }
+        return !(await isBarred(parts, signal)) && (await finder.find(service, undefined, signal)).homes.length > 0;
       },
     });
   }
@@ -114,6 +127,7 @@ export class OctaviaLoadBalancer implements LoadBalancer {
     return this.#with(signal, {
       absent: () => (service.annotations[RECORD] ? Promise.reject(unavailable()) : undefined),
       async present({ finder, parts }) {
+        if (!hasServed(service) && (await isBarred(parts, signal))) return undefined;
         const { loadBalancerID } = readSettings(service, parts.config).settings;
         const [home] = (await finder.find(service, loadBalancerID, signal)).homes;
         const others = home ? describeTenants(otherTenants(home)) : "";
@@ -129,14 +143,31 @@ export class OctaviaLoadBalancer implements LoadBalancer {
     });
   }
 
+  floats(service: LoadBalancedService, signal: AbortSignal): Promise<boolean> {
+    const isHere = service.backend === this.name;
+    return this.#with(signal, {
+      absent: () => (isHere ? false : Promise.reject(unavailable())),
+      async present({ finder, parts }) {
+        const { settings, problems } = readSettings(service, parts.config);
+        const refusal = isHere ? undefined : refusalOf(problems);
+        if (refusal) throw refusal;
+        const [home] = isHere ? (await finder.find(service, settings.loadBalancerID, signal)).homes : [];
+        const published = publishedBy(service);
+        if (!home || published.length === 0) return !settings.internal && service.families.includes("IPv4");
+        const vips = [home.balancer.vip_address, secondVIP(service, home.balancer)?.ip_address];
+        return published.some((address) => familyOf(address) === "IPv4" && !vips.includes(address));
+      },
+    });
+  }
+
   release(service: LoadBalancedService, signal: AbortSignal): Promise<Outcome> {
     this.#running?.serving.forget(service.key);
-    // Out of sight is not gone.
-    const served = service.annotations[RECORD] !== undefined || (service.ingress.length > 0 && !service.movingFrom);
+    const served = hasServed(service);
     return this.#measure("loadbalancer_delete", () =>
       this.#with(signal, {
         absent: () => (served ? Promise.reject(unavailable()) : done),
-        present: ({ removal }) => removal.release(service, signal),
+        present: async ({ removal, parts }) =>
+          !served && (await isBarred(parts, signal)) ? done : removal.release(service, signal),
       }),
     );
   }

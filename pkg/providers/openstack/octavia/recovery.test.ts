@@ -87,6 +87,21 @@ describe("creating", () => {
     expect(rig.errors).toEqual([]);
   });
 
+  test("without the role is refused, and holds up the deletion only of a Service that was served", async () => {
+    const rig = await startOctavia();
+    rig.add("shop/old");
+    await rig.served("shop/old");
+    const body = { faultcode: "Client", faultstring: "Policy does not allow this request to be performed." };
+    rig.cloud.fault({ service: "octavia" }, { status: 403, body });
+    await rig.start();
+    rig.add(WEB);
+    expect(await rig.failed(WEB)).toMatchObject({ reason: "OctaviaForbidden" });
+    expect(await rig.running.backend.handOver(rig.services.get(WEB), rig.running.signal)).toBeUndefined();
+    await rig.remove(WEB);
+    rig.edit("shop/old", { leaving: true });
+    expect(await rig.failed("shop/old")).toMatchObject({ reason: "OctaviaForbidden" });
+  });
+
   test("without Octavia is refused, and nothing is recognised", async () => {
     const rig = await startOctavia({ settings: { absentServices: ["octavia"] } });
     rig.add(WEB);
