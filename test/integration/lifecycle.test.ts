@@ -214,8 +214,7 @@ test.each([
     { path: /^\/servers\/detail/, times: 1 },
     {
       async after() {
-        // The oldest connection carries the watch.
-        relay.silence(1);
+        relay.stallWatches();
         await change();
       },
     },

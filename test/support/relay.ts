@@ -35,9 +35,16 @@ export async function startRelay(target: string) {
     /** Ends every connection, and refuses new ones until `mend`. */
     cut,
     mend: () => void (open = true),
-    /** The present connections, or the `count` oldest, stay open and carry requests, but no answers. New ones work. */
-    silence(count = Infinity) {
-      for (const [near, far] of [...pairs].slice(0, count)) far.unpipe(near);
+    /** The present connections stay open and carry requests, but no answers. New ones work. */
+    silence() {
+      for (const [near, far] of pairs) far.unpipe(near);
+    },
+    /** The present watches hear no more. Any other connection gives itself away by a further request, and works. */
+    stallWatches() {
+      for (const [near, far] of pairs) {
+        far.unpipe(near);
+        near.once("data", () => far.pipe(near));
+      }
     },
   };
 }
