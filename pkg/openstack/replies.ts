@@ -1,11 +1,10 @@
 import type { z } from "zod";
+import { retryAfter } from "../runtime/retry-after.ts";
 import { ApiError, BadReplyError, type ServiceName } from "./errors.ts";
 import { faultIn } from "./faults.ts";
 import { describeRequest, type HttpRequest, type Reply } from "./http.ts";
 
 const MAX_MESSAGE_LENGTH = 500;
-/** A mistaken header must not stop berth for hours. */
-const MAX_RETRY_AFTER_MS = 300_000;
 
 /** The error for an unsuccessful reply. Only a service's own message is quoted, and without the secrets. */
 export function refusal(
@@ -28,13 +27,6 @@ export function refusal(
     kind,
     retryAfterMs: retryAfter(headers["retry-after"], Date.parse(headers.date ?? "") || now),
   });
-}
-
-/** `Retry-After` is a number of seconds or a date. */
-export function retryAfter(header: string | undefined, now: number): number | undefined {
-  if (!header) return undefined;
-  const ms = Number.isNaN(Number(header)) ? Date.parse(header) - now : Number(header) * 1000;
-  return ms > 0 ? Math.min(ms, MAX_RETRY_AFTER_MS) : undefined;
 }
 
 /** Names the first field that is wrong, and never a value. */

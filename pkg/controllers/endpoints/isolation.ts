@@ -1,10 +1,11 @@
 import type { KnownEndpoints, ServiceEndpoint } from "../../cloudprovider/endpoints.ts";
 import { type NetworkPolicy, networkPolicies, type Pod, pods } from "../../kube/backends.ts";
 import { keyOf } from "../../kube/resources.ts";
+import { selects } from "../../kube/selector.ts";
 import { canonicalAddress } from "../../net/address.ts";
 import { Feed, type FeedParts } from "./feed.ts";
 import type { Member } from "./members.ts";
-import { type CompiledPolicy, compile, restrictsIngress, rulesFor, selects } from "./policy.ts";
+import { type CompiledPolicy, compile, restrictsIngress, rulesFor } from "./policy.ts";
 
 const podTopic = (key: string): string => `pod ${key}`;
 const addressTopic = (address: string): string => `address ${address}`;

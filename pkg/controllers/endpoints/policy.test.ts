@@ -4,11 +4,12 @@ import { expect, it } from "vitest";
 import { serviceView } from "../../../test/support/views.ts";
 import { pods } from "../../kube/backends.ts";
 import { decode } from "../../kube/resources.ts";
+import { selects } from "../../kube/selector.ts";
 import { nodeSet } from "../../loadbalancer/model/nodes.ts";
 import { podLayer } from "../../loadbalancer/model/pod.ts";
 import { familyOf } from "../../net/address.ts";
 import { subtract } from "./cidrs.ts";
-import { compile, restrictsIngress, rulesFor, selects } from "./policy.ts";
+import { compile, restrictsIngress, rulesFor } from "./policy.ts";
 
 const policy = (spec): never => ({ metadata: { namespace: "shop", name: "p" }, spec }) as never;
 const pod = decode(pods, {

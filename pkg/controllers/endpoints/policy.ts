@@ -1,5 +1,5 @@
 import type { IngressRule, PortRange } from "../../cloudprovider/endpoints.ts";
-import type { IPBlock, LabelSelector, NetworkPolicy, Pod, PolicyPort } from "../../kube/backends.ts";
+import type { IPBlock, NetworkPolicy, Pod, PolicyPort } from "../../kube/backends.ts";
 import { keyOf } from "../../kube/resources.ts";
 import { canonicalCIDR } from "../../net/address.ts";
 import { subtract } from "./cidrs.ts";
@@ -15,30 +15,6 @@ export interface CompiledPolicy {
 /** A policy that names no types restricts ingress, whatever rules it has. */
 export const restrictsIngress = ({ spec: { policyTypes = [] } }: NetworkPolicy): boolean =>
   policyTypes.length === 0 || policyTypes.includes("Ingress");
-
-export function selects(
-  { matchLabels = {}, matchExpressions = [] }: LabelSelector = {},
-  labels: Readonly<Record<string, string>> = {},
-): boolean {
-  // A label may be called "constructor".
-  const has = (key: string): boolean => Object.hasOwn(labels, key);
-  const among = (key: string, values: readonly string[]): boolean => values.some((value) => labels[key] === value);
-  return (
-    Object.entries(matchLabels).every(([key, value]) => among(key, [value])) &&
-    matchExpressions.every(({ key, operator, values = [] }) => {
-      switch (operator) {
-        case "In":
-          return among(key, values);
-        case "NotIn":
-          return !among(key, values);
-        case "Exists":
-          return has(key);
-        case "DoesNotExist":
-          return !has(key);
-      }
-    })
-  );
-}
 
 /** Peers that select pods or namespaces are dropped: no client of a load balancer comes to it as a pod. */
 export function compile(policy: NetworkPolicy): CompiledPolicy {
