@@ -26,13 +26,18 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
-  # These two are read only under gateway.backendLayer: Pod, where the gateways enforce NetworkPolicies.
+  # Only for gateway.backendLayer: Pod, where the gateways enforce NetworkPolicies.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list, watch]
+  # For the same, and `list` for load reports.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
+  # Only for load reports.
+  - apiGroups: [metrics.k8s.io]
+    resources: [nodes]
+    verbs: [list]
   # To check who asks for /metrics.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

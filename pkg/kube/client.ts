@@ -40,7 +40,7 @@ const PAGE_SIZE = 250;
 const SHORTEST_WATCH_SECONDS = 300;
 
 const pageSchema = z.object({
-  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  metadata: z.object({ resourceVersion: z.string().optional(), continue: z.string().optional() }),
   items: z.array(z.unknown()),
 });
 const watchEventSchema = z.object({
@@ -81,15 +81,18 @@ export class KubeClient {
     selectors: { readonly fieldSelector?: string } = {},
   ): Promise<Listing<T>> {
     const items: T[] = [];
-    let next: string | undefined;
-    for (;;) {
-      const query = { limit: PAGE_SIZE, continue: next, ...resource.only, ...selectors };
-      const page = pageSchema.parse(
-        await this.#send(resource, { method: "GET", path: pathOf(resource), query }, signal),
-      );
+    let resourceVersion = "";
+    for await (const page of this.#pages(resource, selectors, signal)) {
       for (const item of page.items) items.push(decode(resource, item));
-      next = page.metadata.continue;
-      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+      resourceVersion = versionedSchema.parse(page).metadata.resourceVersion;
+    }
+    return { items, resourceVersion };
+  }
+
+  /** Yields what `list` would give, holding one page at a time. It also reads kinds without versions, such as metrics. */
+  async *scan<T extends KubeObject>(resource: Resource<T>, signal: AbortSignal): AsyncGenerator<T> {
+    for await (const page of this.#pages(resource, {}, signal)) {
+      for (const item of page.items) yield decode(resource, item);
     }
   }
 
@@ -159,6 +162,22 @@ export class KubeClient {
   /** Ends every connection, in use or not. */
   close(): void {
     this.#transport.close();
+  }
+
+  async *#pages(
+    resource: Resource<KubeObject>,
+    selectors: { readonly fieldSelector?: string },
+    signal: AbortSignal,
+  ): AsyncGenerator<z.infer<typeof pageSchema>> {
+    let next: string | undefined;
+    do {
+      const query = { limit: PAGE_SIZE, continue: next, ...resource.only, ...selectors };
+      const page = pageSchema.parse(
+        await this.#send(resource, { method: "GET", path: pathOf(resource), query }, signal),
+      );
+      yield page;
+      next = page.metadata.continue;
+    } while (next);
   }
 
   async #object<T extends KubeObject>(resource: Resource<T>, request: Request, signal: AbortSignal): Promise<T> {

@@ -48,14 +48,22 @@ export interface NodeAddress {
   readonly address: string;
 }
 
+/** Quantities as Kubernetes writes them, such as `250m` and `2Gi`. */
+export interface Quantities {
+  readonly cpu?: string | undefined;
+  readonly memory?: string | undefined;
+}
+
 export interface Node extends KubeObject {
   readonly spec: {
     readonly providerID?: string;
     readonly podCIDRs?: readonly string[];
     readonly taints?: readonly Taint[];
+    readonly unschedulable?: boolean;
   };
   readonly status: {
     readonly addresses?: readonly NodeAddress[];
+    readonly allocatable?: Quantities | undefined;
     readonly conditions?: readonly Condition[];
   };
 }

@@ -20,9 +20,13 @@ export const nodes: Resource<Node> = {
   apiVersion: "v1",
   kind: "Node",
   plural: "nodes",
-  trim: ({ status: { addresses, conditions }, ...node }) => ({
+  trim: ({ status: { addresses, allocatable, conditions }, ...node }) => ({
     ...node,
-    status: { addresses, conditions: conditions?.map(({ type, status, reason }) => ({ type, status, reason })) },
+    status: {
+      addresses,
+      allocatable: allocatable && { cpu: allocatable.cpu, memory: allocatable.memory },
+      conditions: conditions?.map(({ type, status, reason }) => ({ type, status, reason })),
+    },
   }),
 };
 
