@@ -9,10 +9,27 @@ export interface NodeAddress {
   readonly address: string;
 }
 
+/**
+ * Something that a machine asks to have on its Node, as its owner wrote it: berth validates and guards it. A key without
+ * a prefix gets berth's own. `source` completes "The label from …" in a Warning.
+ */
+export type NodeEntry =
+  | { readonly kind: "label" | "annotation"; readonly key: string; readonly value: string; readonly source: string }
+  | {
+      readonly kind: "taint";
+      readonly key: string;
+      readonly value: string;
+      readonly effect: string;
+      readonly source: string;
+    }
+  | { readonly kind: "tag"; readonly name: string };
+
 /** A machine that exists. A stopped, paused or shelved one exists too. */
 export interface Instance {
   readonly providerID: string;
   readonly shutDown: boolean;
+  /** All that it asks for, so an empty list removes what was synced. Absent means unknown, and changes nothing. */
+  readonly entries?: readonly NodeEntry[] | undefined;
 }
 
 /** What a Node shows of its machine. A fact that the cloud does not give is left out. */
@@ -41,6 +58,9 @@ export interface Inventory {
 }
 
 export interface Instances {
+  /** Whether instances come with `entries`. Without it, Nodes are not synced. */
+  readonly offersEntries?: boolean | undefined;
+
   /**
    * Everything that a Node shows. The answer is at most `maxAgeMs` old, and 0 asks for one read after this call.
    * Callers that ask together share their cloud calls.

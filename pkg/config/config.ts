@@ -1,4 +1,5 @@
 import type { Credentials } from "../openstack/credentials.ts";
+import type { NodeSyncConfig } from "./berth/node-sync.ts";
 import type { Secret } from "./secret.ts";
 
 /** Everything that berth-ccm's files say, whichever formats they came in. */
@@ -15,6 +16,7 @@ export interface Config {
   };
   readonly gateway?: GatewayConfig;
   readonly nodeLifecycle: NodeLifecycleConfig;
+  readonly nodeSync: NodeSyncConfig;
 }
 
 /** All of cloud.conf, or a ch-k8s-lbaas file's login with cloud.conf's defaults. An unset text is undefined, never empty. */

@@ -15,6 +15,7 @@ describe("berth.yaml", () => {
     const config = {
       origin: "berth",
       loadBalancer: { defaultBackend: "octavia" },
+      nodeSync: { enabled: false, intervalMs: 60_000, allowedPrefixes: [], allowedRoles: [], allowNoExecute: false },
       nodeLifecycle: {
         deleteNodes: true,
         confirmAfterMs: 30_000,

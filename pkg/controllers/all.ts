@@ -2,6 +2,7 @@ import type { ControllerDefinition } from "./controller.ts";
 import { endpointsController } from "./endpoints/controller.ts";
 import { lifecycleController } from "./lifecycle/controller.ts";
 import { nodeController } from "./node/controller.ts";
+import { nodeSyncController } from "./nodesync/controller.ts";
 import { routeController } from "./route/controller.ts";
 import { serviceController } from "./service/controller.ts";
 
@@ -12,4 +13,5 @@ export const controllers: readonly ControllerDefinition[] = [
   serviceController,
   endpointsController,
   routeController,
+  nodeSyncController,
 ];

@@ -20,8 +20,28 @@ const server = z.object({
 
 const flavor = z.object({ id: z.string(), name: text });
 
-export type Server = Readonly<z.infer<typeof server>>;
+export interface Server extends Readonly<Omit<z.infer<typeof server>, "metadata">> {
+  readonly metadata: Readonly<Record<string, string | undefined>>;
+  readonly tags?: readonly string[];
+}
+
 export type Flavor = Readonly<z.infer<typeof flavor>>;
+
+export interface NovaOptions {
+  /** With it, servers also come with their tags, and with the metadata whose keys start so. */
+  readonly serverMetadataPrefix?: string | undefined;
+}
+
+/** The first that shows tags. Nova knows the standard header only from 2.27. */
+const TAGS_MICROVERSION = { "openstack-api-version": "compute 2.26", "x-openstack-nova-api-version": "2.26" };
+
+function taggedServer(prefix: string): z.ZodType<Server> {
+  const isKept = ([key]: readonly [string, string]): boolean => key === "hostname" || key.startsWith(prefix);
+  const metadata = z
+    .record(z.string(), text)
+    .transform((all) => Object.fromEntries(Object.entries(all).filter(isKept)));
+  return server.extend({ metadata: metadata.default({}), tags: listOf(z.string()) });
+}
 
 function kind<T>(singular: string, schema: z.ZodType<T>) {
   const plural = `${singular}s`;
@@ -30,15 +50,20 @@ function kind<T>(singular: string, schema: z.ZodType<T>) {
 }
 
 /**
- * Asks for no microversion: every cloud accepts that, and from 2.47 a server no longer tells its flavor's ID. It offers
- * no free choice of filters, because Nova answers one that it does not know with every server.
+ * Asks for the lowest microversion that serves: every cloud accepts none, and from 2.47 a server no longer tells its
+ * flavor's ID. It offers no free choice of filters, because Nova answers one that it does not know with every server.
  */
 export class Nova {
   readonly #servers: ResourceReader<Server>;
   readonly #flavors: ResourceReader<Flavor>;
 
-  constructor(api: Api) {
-    this.#servers = new ResourceReader(api, kind("server", server));
+  constructor(api: Api, { serverMetadataPrefix: prefix }: NovaOptions) {
+    this.#servers = new ResourceReader<Server>(
+      api,
+      prefix === undefined
+        ? kind("server", server)
+        : { ...kind("server", taggedServer(prefix)), headers: TAGS_MICROVERSION },
+    );
     this.#flavors = new ResourceReader(api, kind("flavor", flavor));
   }
 

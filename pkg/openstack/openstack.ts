@@ -8,7 +8,7 @@ import { KeyManager } from "./key-manager.ts";
 import { Login } from "./login.ts";
 import { requestMetrics } from "./metrics.ts";
 import { type Neutron, neutron } from "./neutron.ts";
-import { Nova } from "./nova.ts";
+import { Nova, type NovaOptions } from "./nova.ts";
 import { Octavia } from "./octavia.ts";
 
 type OptionalService = "octavia" | "barbican";
@@ -23,12 +23,12 @@ export class OpenStack {
   readonly #http: Http;
   readonly #login: Login;
 
-  constructor(credentials: Credentials, options: HttpOptions, env: Environment) {
+  constructor(credentials: Credentials, options: HttpOptions & NovaOptions, env: Environment) {
     this.#http = new Http(options, env.clock);
     const parts = { http: this.#http, record: requestMetrics(env.metrics), clock: env.clock, log: env.log };
     this.#login = new Login(credentials, parts);
     const api = (service: ServiceName): Api => new Api(new Channel(service, parts), this.#login, credentials);
-    this.nova = new Nova(api("nova"));
+    this.nova = new Nova(api("nova"), options);
     this.neutron = neutron(api("neutron"));
     this.#optional = { octavia: api("octavia"), barbican: api("barbican") };
     this.octavia = new Octavia(this.#optional.octavia);

@@ -19,6 +19,8 @@ export interface ResourceKind<T> {
   /** The `kind` of its 400 for a page marker that is gone, if it does not give that 404. */
   readonly lostMarker?: string;
   readonly schema: z.ZodType<T>;
+  /** Sent with every get and list. */
+  readonly headers?: ApiRequest["headers"];
 }
 
 const MAX_LISTING_ATTEMPTS = 3;
@@ -51,8 +53,9 @@ export class ResourceReader<T extends { readonly id: string }> {
 
   /** Undefined only when the service itself says so, as it also does of another project's resource. */
   async get(id: string, signal: AbortSignal): Promise<T | undefined> {
+    const { label, headers } = this.#kind;
     try {
-      return await this.one({ method: "GET", path: this.pathOf(id), label: `${this.#kind.label}_get` }, signal);
+      return await this.one({ method: "GET", path: this.pathOf(id), headers, label: `${label}_get` }, signal);
     } catch (error) {
       if (isNotFound(error, this.#kind.notFound)) return undefined;
       throw error;
@@ -77,12 +80,13 @@ export class ResourceReader<T extends { readonly id: string }> {
    * than the catalog does, and Octavia's drops the filters.
    */
   async #pages(filters: URLSearchParams, signal: AbortSignal): Promise<T[]> {
-    const { plural, path, listPath = path, label } = this.#kind;
+    const { plural, path, listPath = path, label, headers } = this.#kind;
     const found = new Map<string, T>();
     const markers = new Set<string>();
     const query = new URLSearchParams(filters);
     for (;;) {
-      const body = await this.#api.call({ method: "GET", path: listPath, query, label: `${label}_list` }, signal);
+      const request = { method: "GET", path: listPath, query, headers, label: `${label}_list` } as const;
+      const body = await this.#api.call(request, signal);
       for (const item of this.#field(body, plural, this.#items)) found.set(item.id, item);
       const next = this.#field(body, `${plural}_links`, links)?.find(({ rel }) => rel === "next");
       if (!next) return [...found.values()];

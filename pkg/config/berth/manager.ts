@@ -6,6 +6,7 @@ import { check, field, list, section } from "../document/schema.ts";
 import type { Findings } from "../findings.ts";
 import { addressOrCIDR, addressRange, boolean, choice, duration, integer, text } from "../kinds.ts";
 import { readCertificates } from "../pem.ts";
+import { nodeSync } from "./node-sync.ts";
 import { checkSecretFile } from "./secret-file.ts";
 
 export const gatewayDefaults = { resyncIntervalMs: 300_000, releaseTimeoutMs: 30_000 };
@@ -59,6 +60,7 @@ const schema = section({
   }).prefault({}),
   gateway: gateway.optional(),
   nodeLifecycle,
+  nodeSync,
 });
 
 /** Reads berth.yaml. `cloud` is undefined when no cloud.conf was named. */
@@ -74,7 +76,7 @@ export async function readManagerYAML(
 
   const { defaultBackend = file.gateway ? "gateway" : "octavia" } = file.loadBalancer;
   const loadBalancer = { defaultBackend, resyncIntervalMs: file.loadBalancer.resyncInterval };
-  const common = { origin: "berth", loadBalancer, nodeLifecycle: file.nodeLifecycle } as const;
+  const common = { origin: "berth", loadBalancer, nodeLifecycle: file.nodeLifecycle, nodeSync: file.nodeSync } as const;
   if (file.gateway === undefined) {
     if (defaultBackend === "octavia") return common;
     return findings.problem(

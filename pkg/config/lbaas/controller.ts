@@ -1,5 +1,6 @@
 import type { Credentials } from "../../openstack/credentials.ts";
 import { defaultNodeLifecycle, gatewayDefaults } from "../berth/manager.ts";
+import { defaultNodeSync } from "../berth/node-sync.ts";
 import { Login } from "../cloud/login-settings.ts";
 import { readCredentials } from "../cloud/login.ts";
 import type { Config } from "../config.ts";
@@ -94,6 +95,7 @@ export function readLbaasController(document: Document, findings: Findings): Omi
     plainPort: bound.port === 0 ? undefined : bound,
     loadBalancer: { defaultBackend: "gateway" },
     nodeLifecycle: defaultNodeLifecycle,
+    nodeSync: defaultNodeSync,
     gateway: {
       ...gatewayDefaults,
       ...addresses,

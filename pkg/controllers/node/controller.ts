@@ -109,7 +109,11 @@ class NodeController {
 
     // Addresses come first: no pod starts on a Node without them, and after a crash the taint brings berth back.
     if (plan.kind === "set") node = await this.#writer.setAddresses(node, plan.addresses, signal);
-    node = await this.#writer.edit(node, planInitialization(node, lookup.instance), signal);
+    node = await this.#writer.edit(
+      node,
+      planInitialization(node, lookup.instance, this.#context.config.nodeSync),
+      signal,
+    );
     this.#announce(node);
     return done;
   }

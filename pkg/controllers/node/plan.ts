@@ -1,5 +1,7 @@
 import type { Instance, InstanceDetails } from "../../cloudprovider/instances.ts";
+import type { NodeSyncConfig } from "../../config/berth/node-sync.ts";
 import type { Node } from "../../kube/objects.ts";
+import { planSync } from "../nodesync/plan.ts";
 import { formatRecord, INSTANCE_RECORD, knownProviderID, UNINITIALIZED_TAINT } from "./state.ts";
 import type { NodeEdit } from "./writer.ts";
 
@@ -9,16 +11,18 @@ const LABELS = [
   { fact: "region", stable: "topology.kubernetes.io/region", beta: "failure-domain.beta.kubernetes.io/region" },
 ] as const;
 
-/** The one write that opens a Node to pods, so that no pod is scheduled by labels that are not there yet. */
-export function planInitialization(node: Node, instance: InstanceDetails): NodeEdit {
+/** The one write that opens a Node to pods, so that no pod is scheduled ahead of its labels and taints. */
+export function planInitialization(node: Node, instance: InstanceDetails, sync?: NodeSyncConfig): NodeEdit {
   const labels = LABELS.flatMap(({ fact, stable, beta }) => {
     const value = instance[fact];
     return value ? [stable, beta].map((key) => [key, value] as const) : [];
   });
+  const synced = sync?.enabled && instance.entries ? planSync(node, instance.entries, sync).edit : undefined;
   return {
+    ...synced,
     providerID: node.spec.providerID || instance.providerID,
-    labels: Object.fromEntries(labels),
-    taints: (node.spec.taints ?? []).filter(({ key }) => key !== UNINITIALIZED_TAINT),
+    labels: { ...synced?.labels, ...Object.fromEntries(labels) },
+    taints: (synced?.taints ?? node.spec.taints ?? []).filter(({ key }) => key !== UNINITIALIZED_TAINT),
   };
 }
 

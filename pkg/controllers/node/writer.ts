@@ -6,11 +6,11 @@ import type { Reconcile } from "../../runtime/loop.ts";
 import { wait } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
 
-/** One write to a Node. Labels and annotations are merged into the Node's; `taints` is the whole new list. */
+/** One write to a Node. Labels and annotations are merged in, and null removes one; `taints` is the whole new list. */
 export interface NodeEdit {
   readonly providerID?: string | undefined;
-  readonly labels?: Readonly<Record<string, string>>;
-  readonly annotations?: Readonly<Record<string, string>>;
+  readonly labels?: Readonly<Record<string, string | null>>;
+  readonly annotations?: Readonly<Record<string, string | null>>;
   readonly taints?: readonly Taint[];
 }
 

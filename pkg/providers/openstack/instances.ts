@@ -13,6 +13,7 @@ import type { Server } from "../../openstack/nova.ts";
 import type { OpenStack } from "../../openstack/openstack.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { type AddressSources, nodeAddresses } from "./addresses.ts";
+import { entriesOf } from "./entries.ts";
 import { translating } from "./errors.ts";
 import { sanitizedLabel, validLabel } from "./labels.ts";
 import { Machines } from "./machines.ts";
@@ -21,16 +22,20 @@ import { formatProviderID, targetOf } from "./provider-id.ts";
 
 type Settings = Pick<OpenStackConfig, "networking" | "regionalProviderID"> & {
   readonly auth: Pick<OpenStackConfig["auth"], "region">;
+  /** The client must then be one that keeps tags and metadata. */
+  readonly offersEntries?: boolean;
 };
 
 /** Nodes as Nova servers. */
 export class OpenStackInstances implements Instances {
+  readonly offersEntries: boolean;
   readonly #settings: Settings;
   readonly #machines: Machines;
   readonly #flavors: Names;
   readonly #networks: Names;
 
   constructor(cloud: OpenStack, settings: Settings, clock: Clock) {
+    this.offersEntries = settings.offersEntries ?? false;
     this.#settings = settings;
     this.#machines = new Machines(cloud, clock);
     this.#flavors = new Names(clock, (id, signal) => cloud.nova.getFlavor(id, signal));
@@ -88,7 +93,8 @@ export class OpenStackInstances implements Instances {
     }
     const { regionalProviderID, auth } = this.#settings;
     const providerID = formatProviderID(server.id, regionalProviderID ? auth.region : undefined);
-    return { kind: "found", instance: { providerID, shutDown: server.status === "SHUTOFF" } };
+    const entries = this.offersEntries ? entriesOf(server) : undefined;
+    return { kind: "found", instance: { providerID, shutDown: server.status === "SHUTOFF", entries } };
   }
 
   /** The flavor's name, or its ID if the name is hidden or is no valid label. Names are never rewritten. */

@@ -2,6 +2,7 @@ import type { ProviderDefinition } from "../../cloudprovider/provider.ts";
 import type { Config } from "../../config/config.ts";
 import { ConfigError } from "../../config/error.ts";
 import { OpenStack } from "../../openstack/openstack.ts";
+import { ENTRY_PREFIX } from "./entries.ts";
 import { OpenStackInstances } from "./instances.ts";
 import { GatewayMarks } from "./l3marks.ts";
 import { NeutronL3Ports } from "./l3ports.ts";
@@ -19,7 +20,9 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm", files
         throw new ConfigError(["the openstack provider has no credentials; pass a cloud.conf with --cloud-config"]);
       }
       const options = { timeoutMs: openstack.requestTimeoutMs, userAgent, proxyVariables: process.env };
-      const cloud = new OpenStack(openstack.auth, options, context);
+      const offersEntries = config.nodeSync.enabled;
+      const serverMetadataPrefix = offersEntries ? ENTRY_PREFIX : undefined;
+      const cloud = new OpenStack(openstack.auth, { ...options, serverMetadataPrefix }, context);
       const { subnetID: IPv4, ipv6SubnetID: IPv6 } = config.gateway ?? {};
       const marks = new GatewayMarks(context.cluster, config.origin === "lbaas");
       const { routerID } = openstack.route;
@@ -31,7 +34,7 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm", files
       return {
         loadBalancer: offersOctavia ? new OctaviaLoadBalancer(octavia, context) : undefined,
         l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
-        instances: new OpenStackInstances(cloud, openstack, context.clock),
+        instances: new OpenStackInstances(cloud, { ...openstack, offersEntries }, context.clock),
         routes: routerID === undefined ? undefined : new NeutronRoutes(cloud.neutron, routerID, context),
         close() {
           closing.abort();
