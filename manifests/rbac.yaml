@@ -83,3 +83,29 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-ccm }
 subjects:
   - { kind: ServiceAccount, name: berth-ccm, namespace: kube-system }
+---
+# For the ledgers of notifications. They have a namespace of their own, because the right to write ConfigMaps in
+# kube-system would reach CoreDNS's and kubeadm's. Without notifications.sinks, all from here on can go.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: berth-ccm
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: berth-ledgers
+  namespace: berth-ccm
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: berth-ledgers
+  namespace: berth-ccm
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-ledgers }
+subjects:
+  - { kind: ServiceAccount, name: berth-ccm, namespace: kube-system }

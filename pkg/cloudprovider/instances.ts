@@ -74,6 +74,9 @@ export interface Instances {
   /** Asks the cloud about this one machine, now. */
   probe(node: NodeIdentity, signal: AbortSignal): Promise<Lookup<Instance>>;
 
+  /** The cloud's own word for the machine's state, if it said one in the last `maxAgeMs`. This never asks. */
+  knownStatus?(node: NodeIdentity, maxAgeMs: number): string | undefined;
+
   /** A listing that began at most `maxAgeMs` ago. A listing that fails part-way throws. */
   inventory(maxAgeMs: number, signal: AbortSignal): Promise<Inventory>;
 }

@@ -1,5 +1,6 @@
 import type { Credentials } from "../openstack/credentials.ts";
 import type { NodeSyncConfig } from "./berth/node-sync.ts";
+import type { NotificationsConfig } from "./berth/notifications.ts";
 import type { Secret } from "./secret.ts";
 
 /** Everything that berth-ccm's files say, whichever formats they came in. */
@@ -16,6 +17,7 @@ export interface Config {
   };
   readonly gateway?: GatewayConfig;
   readonly nodeLifecycle: NodeLifecycleConfig;
+  readonly notifications?: NotificationsConfig | undefined;
   readonly nodeSync: NodeSyncConfig;
 }
 

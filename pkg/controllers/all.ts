@@ -3,6 +3,7 @@ import { endpointsController } from "./endpoints/controller.ts";
 import { lifecycleController } from "./lifecycle/controller.ts";
 import { nodeController } from "./node/controller.ts";
 import { nodeSyncController } from "./nodesync/controller.ts";
+import { notifyController } from "./notify/controller.ts";
 import { routeController } from "./route/controller.ts";
 import { serviceController } from "./service/controller.ts";
 
@@ -14,4 +15,5 @@ export const controllers: readonly ControllerDefinition[] = [
   endpointsController,
   routeController,
   nodeSyncController,
+  notifyController,
 ];

@@ -47,6 +47,8 @@ export interface ControllerDefinition {
   readonly alias: string;
   /** The alias of the controller that it serves. It runs whenever that one does, unless it is turned off by name. */
   readonly accompanies?: string;
+  /** Its configuration turns it on, so it runs under any `--controllers` that does not turn it off by name. */
+  readonly implied?: true;
   /** The source of its events. */
   readonly component: string;
   /** The ServiceAccount that it writes as under `--use-service-account-credentials`. Its built-in role must suffice. */

@@ -105,6 +105,10 @@ export interface Service extends KubeObject {
   };
 }
 
+export interface ConfigMap extends KubeObject {
+  readonly data?: Readonly<Record<string, string>>;
+}
+
 export interface Lease extends KubeObject {
   readonly spec: {
     readonly holderIdentity?: string;

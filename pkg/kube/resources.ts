@@ -1,4 +1,4 @@
-import type { Event, KubeObject, Lease, Node, Ref, Service } from "./objects.ts";
+import type { ConfigMap, Event, KubeObject, Lease, Node, Ref, Service } from "./objects.ts";
 
 /** Where a kind lives in the API, and how much of each object berth keeps. */
 export interface Resource<T extends KubeObject> {
@@ -33,6 +33,13 @@ export const nodes: Resource<Node> = {
 export const services: WholeResource<Service> = { apiVersion: "v1", kind: "Service", plural: "services", whole: true };
 
 export const events: WholeResource<Event> = { apiVersion: "v1", kind: "Event", plural: "events", whole: true };
+
+export const configMaps: WholeResource<ConfigMap> = {
+  apiVersion: "v1",
+  kind: "ConfigMap",
+  plural: "configmaps",
+  whole: true,
+};
 
 export const leases: WholeResource<Lease> = {
   apiVersion: "coordination.k8s.io/v1",

@@ -4,6 +4,7 @@ export interface Named {
   readonly name: string;
   readonly alias: string;
   readonly accompanies?: string;
+  readonly implied?: true;
 }
 
 /**
@@ -35,7 +36,7 @@ export function selectControllers<T extends Named>(
   const runs = (one: T): boolean => {
     const named = entries.find(({ controller }) => controller === one)?.on;
     const accompanied = available.find(({ alias }) => alias === one.accompanies);
-    return accompanied ? named !== false && runs(accompanied) : (named ?? others);
+    return accompanied ? named !== false && runs(accompanied) : (named ?? one.implied ?? others);
   };
   return available.filter(runs);
 }

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { refusal, retryAfter } from "./replies.ts";
+import { retryAfter } from "../runtime/retry-after.ts";
+import { refusal } from "./replies.ts";
 
 test.each([
   ["3", 3000],

@@ -36,6 +36,11 @@ export class ReconcileLoop {
     this.#queue.add(key);
   }
 
+  /** Of two delays the earlier one holds. */
+  addAfter(key: string, ms: number): void {
+    this.#queue.addAfter(key, ms);
+  }
+
   /** Resolves after the signal has aborted and every worker has stopped. */
   async run(signal: AbortSignal): Promise<void> {
     const workers = Array.from({ length: this.#options.workers }, () => this.#work(signal));

@@ -7,7 +7,9 @@ import type { Findings } from "../findings.ts";
 import { addressOrCIDR, addressRange, boolean, choice, duration, integer, text } from "../kinds.ts";
 import { readCertificates } from "../pem.ts";
 import { nodeSync } from "./node-sync.ts";
+import { notifications } from "./notifications.ts";
 import { checkSecretFile } from "./secret-file.ts";
+import { checkWebhooks } from "./webhook.ts";
 
 export const gatewayDefaults = { resyncIntervalMs: 300_000, releaseTimeoutMs: 30_000 };
 
@@ -60,6 +62,7 @@ const schema = section({
   }).prefault({}),
   gateway: gateway.optional(),
   nodeLifecycle,
+  notifications: notifications.optional(),
   nodeSync,
 });
 
@@ -72,11 +75,18 @@ export async function readManagerYAML(
   const file = check(document, schema, "strict", findings);
   const hasGateway = document.at(["gateway"]) !== undefined;
   const placement = hasGateway ? await checkGateway(document, cloud, findings) : undefined;
+  await checkWebhooks(document, ["notifications", "sinks"], findings);
   if (file === undefined) return undefined;
 
   const { defaultBackend = file.gateway ? "gateway" : "octavia" } = file.loadBalancer;
   const loadBalancer = { defaultBackend, resyncIntervalMs: file.loadBalancer.resyncInterval };
-  const common = { origin: "berth", loadBalancer, nodeLifecycle: file.nodeLifecycle, nodeSync: file.nodeSync } as const;
+  const common = {
+    origin: "berth",
+    loadBalancer,
+    nodeLifecycle: file.nodeLifecycle,
+    notifications: file.notifications,
+    nodeSync: file.nodeSync,
+  } as const;
   if (file.gateway === undefined) {
     if (defaultBackend === "octavia") return common;
     return findings.problem(

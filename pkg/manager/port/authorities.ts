@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { KubeClient } from "../../kube/client.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
+import { configMaps } from "../../kube/resources.ts";
 
 /** How a front proxy, such as the API server's aggregator, says on whose behalf it calls. */
 export interface ProxyHeaders {
@@ -18,12 +17,6 @@ export interface Authorities {
   readonly clientCA?: string | undefined;
   readonly proxy?: (ProxyHeaders & { readonly ca: string }) | undefined;
 }
-
-interface ConfigMap extends KubeObject {
-  readonly data?: Readonly<Record<string, string>>;
-}
-
-const configMaps: Resource<ConfigMap> = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps" };
 
 /** The authorities that the API server publishes for other servers to believe. */
 export async function lookUpAuthorities(kube: KubeClient, signal: AbortSignal): Promise<Authorities> {

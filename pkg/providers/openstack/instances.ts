@@ -73,6 +73,12 @@ export class OpenStackInstances implements Instances {
     return "reason" in target ? target : this.#identify(await translating(this.#machines.servers(target, signal)));
   }
 
+  knownStatus(node: NodeIdentity, maxAgeMs: number): string | undefined {
+    const target = targetOf(node, this.#settings.auth.region);
+    const [server, another] = "reason" in target ? [] : this.#machines.lastSeen(target, maxAgeMs);
+    return another ? undefined : server?.status;
+  }
+
   async inventory(maxAgeMs: number, signal: AbortSignal): Promise<Inventory> {
     const index = await translating(this.#machines.index(maxAgeMs, signal));
     return {

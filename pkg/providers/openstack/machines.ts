@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Port } from "../../openstack/neutron.ts";
 import type { Server } from "../../openstack/nova.ts";
 import type { OpenStack } from "../../openstack/openstack.ts";
@@ -29,6 +30,7 @@ export class Machines {
   readonly #servers: Snapshot<ServerIndex>;
   readonly #survey: Snapshot<Survey>;
   readonly #gate: CrowdGate;
+  readonly #asked = new LRUCache<string, { readonly began: number; readonly servers: readonly Server[] }>({ max: 32 });
 
   constructor(cloud: OpenStack, clock: Clock) {
     this.#cloud = cloud;
@@ -45,6 +47,21 @@ export class Machines {
 
   /** Asks Nova now. */
   async servers(target: Target, signal: AbortSignal): Promise<readonly Server[]> {
+    const began = this.#clock.monotonic();
+    const servers = await this.#ask(target, signal);
+    this.#asked.set(JSON.stringify(target), { began, servers });
+    return servers;
+  }
+
+  /** From the latest question or listing, without a call. Empty if both are too old. */
+  lastSeen(target: Target, maxAgeMs: number): readonly Server[] {
+    const asked = this.#asked.get(JSON.stringify(target));
+    const ageMs = asked ? this.#clock.monotonic() - asked.began : Infinity;
+    const listed = this.#servers.peek(Math.min(ageMs, maxAgeMs));
+    return listed?.(target) ?? (asked && ageMs < maxAgeMs ? asked.servers : []);
+  }
+
+  async #ask(target: Target, signal: AbortSignal): Promise<readonly Server[]> {
     if (target.kind === "name") return (await this.#cloud.nova.serversNamed(target.name, signal)).filter(exists);
     const server = await this.#cloud.nova.getServer(target.id, signal);
     return server && exists(server) ? [server] : [];
