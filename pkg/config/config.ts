@@ -1,4 +1,5 @@
 import type { Credentials } from "../openstack/credentials.ts";
+import type { HooksConfig } from "./berth/hooks.ts";
 import type { NodeSyncConfig } from "./berth/node-sync.ts";
 import type { NotificationsConfig } from "./berth/notifications.ts";
 import type { Secret } from "./secret.ts";
@@ -19,6 +20,7 @@ export interface Config {
   readonly nodeLifecycle: NodeLifecycleConfig;
   readonly notifications?: NotificationsConfig | undefined;
   readonly nodeSync: NodeSyncConfig;
+  readonly hooks?: HooksConfig | undefined;
 }
 
 /** All of cloud.conf, or a ch-k8s-lbaas file's login with cloud.conf's defaults. An unset text is undefined, never empty. */

@@ -33,6 +33,7 @@ export interface Condition {
   readonly status: "True" | "False" | "Unknown";
   readonly reason?: string;
   readonly message?: string;
+  readonly lastHeartbeatTime?: string;
   readonly lastTransitionTime?: string;
   readonly observedGeneration?: number;
 }

@@ -1,4 +1,4 @@
-import type { ConfigMap, Event, KubeObject, Lease, Node, Ref, Service } from "./objects.ts";
+import type { Condition, ConfigMap, Event, KubeObject, Lease, Node, Ref, Service } from "./objects.ts";
 
 /** Where a kind lives in the API, and how much of each object berth keeps. */
 export interface Resource<T extends KubeObject> {
@@ -16,6 +16,12 @@ export interface Resource<T extends KubeObject> {
 /** A kind that loses nothing on reading, and so can be replaced whole. */
 export type WholeResource<T extends KubeObject> = Resource<T> & { readonly whole: true };
 
+/** berth's own conditions stay whole, so that it can tell whether one needs writing. */
+function trimCondition(condition: Condition): Condition {
+  const { type, status, reason } = condition;
+  return type.startsWith("berth-ccm.dev/") ? condition : { type, status, reason };
+}
+
 export const nodes: Resource<Node> = {
   apiVersion: "v1",
   kind: "Node",
@@ -25,7 +31,7 @@ export const nodes: Resource<Node> = {
     status: {
       addresses,
       allocatable: allocatable && { cpu: allocatable.cpu, memory: allocatable.memory },
-      conditions: conditions?.map(({ type, status, reason }) => ({ type, status, reason })),
+      conditions: conditions?.map(trimCondition),
     },
   }),
 };

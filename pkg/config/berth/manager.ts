@@ -6,6 +6,7 @@ import { check, field, list, section } from "../document/schema.ts";
 import type { Findings } from "../findings.ts";
 import { addressOrCIDR, addressRange, boolean, choice, duration, integer, text } from "../kinds.ts";
 import { readCertificates } from "../pem.ts";
+import { checkHooks, hooks } from "./hooks.ts";
 import { nodeSync } from "./node-sync.ts";
 import { notifications } from "./notifications.ts";
 import { checkSecretFile } from "./secret-file.ts";
@@ -64,6 +65,7 @@ const schema = section({
   nodeLifecycle,
   notifications: notifications.optional(),
   nodeSync,
+  hooks: hooks.optional(),
 });
 
 /** Reads berth.yaml. `cloud` is undefined when no cloud.conf was named. */
@@ -76,6 +78,7 @@ export async function readManagerYAML(
   const hasGateway = document.at(["gateway"]) !== undefined;
   const placement = hasGateway ? await checkGateway(document, cloud, findings) : undefined;
   await checkWebhooks(document, ["notifications", "sinks"], findings);
+  await checkHooks(document, findings);
   if (file === undefined) return undefined;
 
   const { defaultBackend = file.gateway ? "gateway" : "octavia" } = file.loadBalancer;
@@ -86,6 +89,7 @@ export async function readManagerYAML(
     nodeLifecycle: file.nodeLifecycle,
     notifications: file.notifications,
     nodeSync: file.nodeSync,
+    hooks: file.hooks,
   } as const;
   if (file.gateway === undefined) {
     if (defaultBackend === "octavia") return common;

@@ -8,12 +8,13 @@ import { describeError } from "../../observability/logger.ts";
 import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { BeforeDelete } from "../hooks/before-delete.ts";
 import { lookupFailed } from "../node/problems.ts";
 import { hasTaint, knownProviderID } from "../node/state.ts";
 import { Warnings } from "../node/warnings.ts";
 import { NodeWriter, replanning } from "../node/writer.ts";
 import { DeletionBudget } from "./budget.ts";
-import { type Evidence, holdsKnownServer, isDue, type Look, locate, weigh } from "./evidence.ts";
+import { continues, type Evidence, holdsKnownServer, isDue, type Look, locate, weigh } from "./evidence.ts";
 import { type Action, isDown, planLifecycle, SHUTDOWN_TAINT } from "./plan.ts";
 
 export const lifecycleController: ControllerDefinition = {
@@ -41,6 +42,7 @@ class LifecycleController {
   readonly #writer: NodeWriter;
   readonly #warnings: Warnings;
   readonly #budget: DeletionBudget;
+  readonly #hooks: BeforeDelete;
   readonly #loop: ReconcileLoop;
   /** By UID, and only for Nodes that are down. A new leader starts with none, and so waits in full. */
   readonly #evidence = new Map<string, Evidence>();
@@ -53,14 +55,17 @@ class LifecycleController {
     this.#budget = new DeletionBudget(context.config.nodeLifecycle.maxDeletions, context.clock);
     const reconcile = replanning((name, signal) => this.#reconcile(name, signal));
     this.#loop = new ReconcileLoop({ name: "node-lifecycle", workers: WORKERS, reconcile }, context);
+    this.#hooks = new BeforeDelete(context, (name) => this.#loop.add(name));
 
     this.#nodes = context.informers.of(nodes);
     this.#nodes.onChange((previous, current) => {
       if (previous && !isSameCase(previous, current)) {
-        this.#evidence.delete(previous.metadata.uid);
+        this.#dropCase(previous);
         this.#warnings.clear(previous);
       }
-      if (current && hasTaint(current, SHUTDOWN_TAINT)) this.#loop.add(current.metadata.name);
+      if (current && (hasTaint(current, SHUTDOWN_TAINT) || this.#hooks.isShownOn(current))) {
+        this.#loop.add(current.metadata.name);
+      }
     });
   }
 
@@ -69,6 +74,7 @@ class LifecycleController {
     await Promise.all([
       periodically(survey, this.#context, signal, () => this.#survey(signal)),
       this.#loop.run(signal),
+      this.#hooks.run(signal),
     ]);
   }
 
@@ -81,7 +87,10 @@ class LifecycleController {
       const { uid, name } = node.metadata;
       if (!lookup || !isSameCase(node, this.#nodes.get(name))) return;
       const look = { lookup, began, ended: clock.monotonic(), source };
-      this.#evidence.set(uid, weigh(this.#evidence.get(uid), look, confirmAfterMs));
+      const earlier = this.#evidence.get(uid);
+      const evidence = weigh(earlier, look, confirmAfterMs);
+      if (!continues(earlier, evidence)) this.#hooks.forget(node);
+      this.#evidence.set(uid, evidence);
       if (lookup.kind === "found") this.#warnings.clear(node);
       this.#loop.add(name);
     };
@@ -89,7 +98,8 @@ class LifecycleController {
       deleteNodes &&
       isDue(this.#evidence.get(node.metadata.uid), began, confirmAfterMs) &&
       knownProviderID(node) !== undefined &&
-      this.#withinCap(node);
+      this.#withinCap(node) &&
+      !this.#hooks.isWaiting(node);
 
     if (down.length <= MOST_PROBES && !down.some(awaitsList)) {
       await Promise.all(down.map(async (node) => note(node, await this.#probe(node, signal), "probe")));
@@ -102,8 +112,9 @@ class LifecycleController {
   }
 
   async #reconcile(name: string, signal: AbortSignal): Promise<Outcome> {
-    const node = this.#nodes.get(name);
-    if (!node) return done;
+    const cached = this.#nodes.get(name);
+    if (!cached) return done;
+    const node = await this.#hooks.show(cached, signal);
     const action = this.#plan(node);
     switch (action.kind) {
       case "none":
@@ -119,7 +130,7 @@ class LifecycleController {
         break;
       }
       case "delete":
-        if (await this.#isStillGone(node, signal)) await this.#delete(node, signal);
+        await this.#askOrDelete(node, signal);
     }
     return done;
   }
@@ -130,21 +141,37 @@ class LifecycleController {
   }
 
   #withinCap(node: Node): boolean {
-    return this.#budget.allows(node.metadata.uid, this.#nodes.size);
+    const { size } = this.#nodes;
+    return this.#budget.allows(node.metadata.uid, size) && this.#hooks.withinCap(node, size);
+  }
+
+  #dropCase(node: Node): void {
+    this.#evidence.delete(node.metadata.uid);
+    this.#hooks.forget(node);
+    if (this.#hooks.isShownOn(this.#nodes.get(node.metadata.name) ?? node)) this.#loop.add(node.metadata.name);
+  }
+
+  /** A probe comes before every call to a hook, and another between the last allowance and the deletion. */
+  async #askOrDelete(node: Node, signal: AbortSignal): Promise<void> {
+    if (this.#hooks.isWaiting(node)) return;
+    const allowed = this.#hooks.allows(node);
+    if (!(await this.#isStillGone(node, signal))) return;
+    // While the cloud answered, the case may have fallen, or other workers may have used up the cap.
+    if (this.#plan(node).kind !== "delete") return;
+    if (allowed && this.#hooks.allows(node)) await this.#delete(node, signal);
+    else this.#hooks.ask(node);
   }
 
   /** A list can leave out a server that exists, as when one of Nova's cells is down, so the last word is a probe's. */
   async #isStillGone(node: Node, signal: AbortSignal): Promise<boolean> {
     if ((await this.#probe(node, signal))?.kind === "missing") return true;
-    this.#evidence.delete(node.metadata.uid);
+    this.#dropCase(node);
     return false;
   }
 
   async #delete(node: Node, signal: AbortSignal): Promise<void> {
     const { kube, events, log } = this.#context;
     const { name, uid, resourceVersion } = node.metadata;
-    // Other workers may have used up the cap while the cloud answered.
-    if (this.#plan(node).kind !== "delete") return;
     this.#budget.spend(uid);
     try {
       // The version is that of a Node that was down: if it has turned Ready since, the API server refuses.
@@ -152,7 +179,7 @@ class LifecycleController {
     } catch (error) {
       if (error instanceof KubeError && error.status < 500) this.#budget.refund(uid);
       if (isConflict(error) || signal.aborted) throw error;
-      this.#evidence.delete(uid);
+      this.#dropCase(node);
       this.#warnings.raise(node, {
         reason: "DeletingNodeFailed",
         message: "Cannot delete the Node, whose server is gone. Check that berth's role may delete Nodes",
@@ -161,7 +188,7 @@ class LifecycleController {
       return;
     }
     const providerID = knownProviderID(node);
-    this.#evidence.delete(uid);
+    this.#dropCase(node);
     events.normal(node, "DeletingNode", `Deleting the Node, because its server ${providerID} no longer exists`);
     log.info("Deleted a Node whose server is gone", { node: name, providerID });
   }
@@ -177,7 +204,7 @@ class LifecycleController {
     } catch (error) {
       signal.throwIfAborted();
       for (const node of about) {
-        this.#evidence.delete(node.metadata.uid);
+        this.#dropCase(node);
         if (!(error instanceof RetryLaterError)) this.#warnings.raise(node, lookupFailed(error));
       }
       return undefined;

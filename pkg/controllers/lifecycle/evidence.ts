@@ -40,6 +40,10 @@ export function weigh(previous: Evidence | undefined, look: Look, confirmAfterMs
   return { ...previous, stage: source === "list" ? "confirmed" : "overdue" };
 }
 
+/** Whether both belong to one unbroken run of looks that missed the server. */
+export const continues = (earlier: Evidence | undefined, later: Evidence): boolean =>
+  earlier?.kind === "missing" && later.kind === "missing" && earlier.since === later.since;
+
 /** Names prove nothing here: another project can have servers of the same names. */
 export function holdsKnownServer(inventory: Inventory, nodes: Iterable<Node>): boolean {
   for (const node of nodes) {

@@ -63,7 +63,7 @@ function planDeletion(providerID: string, stage: Stage, policy: Policy): Action 
   if (policy.paused) {
     return warn(
       "NodeDeletionPaused",
-      `The Node stays for now: berth has deleted as many as it may in ${policy.maxDeletions.windowMs / 1000} s. If the servers are meant to be gone, wait, delete the Node yourself or raise nodeLifecycle.maxDeletions.`,
+      `The Node stays for now: berth has begun as many deletions as it may in ${policy.maxDeletions.windowMs / 1000} s. If the servers are meant to be gone, wait, delete the Node yourself or raise nodeLifecycle.maxDeletions.`,
     );
   }
   return stage === "confirmed" ? { kind: "delete" } : none;

@@ -7,6 +7,7 @@ import { nodes } from "../../kube/resources.ts";
 import { periodically, type Reconcile, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { BeforeInitialize } from "../hooks/before-initialize.ts";
 import { patiently } from "../waiting.ts";
 import { PROVIDED_NODE_IP, planAddresses } from "./addresses.ts";
 import { laggingLabels, planInitialization, planUpkeep } from "./plan.ts";
@@ -41,6 +42,7 @@ class NodeController {
   readonly #nodes: Informer<Node>;
   readonly #writer: NodeWriter;
   readonly #warnings: Warnings;
+  readonly #hooks: BeforeInitialize;
   /** Two queues, so that a new Node never waits behind the refresh of all the others. */
   readonly #initializing: ReconcileLoop;
   readonly #refreshing: ReconcileLoop;
@@ -53,6 +55,7 @@ class NodeController {
     this.#instances = instances;
     this.#writer = new NodeWriter(context);
     this.#warnings = new Warnings(context);
+    this.#hooks = new BeforeInitialize(context, (name) => this.#initializing.add(name));
 
     const { nodeWorkers = DEFAULT_WORKERS, nodeRefreshWorkers = nodeWorkers } = context.tuning;
     const loop = (name: string, workers: number, reconcile: Reconcile): ReconcileLoop =>
@@ -81,10 +84,12 @@ class NodeController {
       }),
       this.#initializing.run(signal),
       this.#refreshing.run(signal),
+      this.#hooks.run(signal),
     ]);
   }
 
   #notice(previous: Node | undefined, current: Node | undefined): void {
+    if (previous && !(current && isNew(current))) this.#hooks.forget(previous);
     if (previous && !current) {
       this.#warnings.clear(previous);
       this.#changedAt.delete(previous.metadata.name);
@@ -93,28 +98,30 @@ class NodeController {
     const { name } = current.metadata;
     const changed = !previous || inputsOf(previous) !== inputsOf(current);
     if (changed) this.#changedAt.set(name, this.#context.clock.monotonic());
-    if (!isInitialized(current)) this.#initializing.add(name);
-    else if (changed && (!previous || isInitialized(previous))) this.#refreshing.add(name);
+    if (!isInitialized(current) || this.#hooks.isShownOn(current)) this.#initializing.add(name);
+    if (isInitialized(current) && changed && (!previous || isInitialized(previous))) this.#refreshing.add(name);
   }
 
   async #initialize(name: string, signal: AbortSignal): Promise<Outcome> {
     const asked = this.#nodes.get(name);
-    if (!asked || isInitialized(asked) || !isManaged(asked)) return done;
+    if (asked && !isNew(asked)) await this.#hooks.release(asked, signal);
+    if (!asked || !isNew(asked)) return done;
     const lookup = await this.#describe(asked, NEW_NODE_MAX_AGE_MS, signal);
     let node = this.#latest(asked);
     if (!node) return done;
-    if (lookup.kind !== "found") return this.#hold(node, unmatched(node, lookup));
+    if (lookup.kind !== "found") return this.#hold(node, unmatched(node, lookup), signal);
     const plan = planAddresses(node, lookup.instance.addresses);
-    if (plan.kind === "invalid") return this.#hold(node, plan.problem);
+    if (plan.kind === "invalid") return this.#hold(node, plan.problem, signal);
 
     // Addresses come first: no pod starts on a Node without them, and after a crash the taint brings berth back.
     if (plan.kind === "set") node = await this.#writer.setAddresses(node, plan.addresses, signal);
-    node = await this.#writer.edit(
-      node,
-      planInitialization(node, lookup.instance, this.#context.config.nodeSync),
-      signal,
-    );
+    const edit = planInitialization(node, lookup.instance, this.#context.config.nodeSync);
+    const passage = await this.#hooks.pass(node, edit, signal);
+    // The hook that holds the Node brings it back to the queue.
+    if (!passage) return done;
+    node = await this.#writer.edit(passage.node, passage.edit, signal);
     this.#announce(node);
+    for (const problem of passage.problems) this.#warnings.raise(node, problem);
     return done;
   }
 
@@ -166,8 +173,9 @@ class NodeController {
   }
 
   /** The Node keeps its taint. The longer it has been stuck, the less often the cloud is asked. */
-  #hold(node: Node, problem: Problem): Outcome {
+  async #hold(node: Node, problem: Problem, signal: AbortSignal): Promise<Outcome> {
     this.#warnings.raise(node, problem);
+    await this.#hooks.release(node, signal);
     return wait(Math.min(Math.max(this.#sinceChange(node) / 2, RECHECK.minMs), RECHECK.maxMs), problem.reason);
   }
 
@@ -186,6 +194,8 @@ class NodeController {
     log.info("Initialised a Node", { node: name, providerID: node.spec.providerID });
   }
 }
+
+const isNew = (node: Node): boolean => !isInitialized(node) && isManaged(node);
 
 /** All of a Node that calls for a new pass when it changes. Heartbeats are not among it. */
 function inputsOf(node: Node): string {

@@ -42,6 +42,12 @@ export class NodeWriter {
     return this.#patch(node, { type: "strategic", subresource: "status", body }, signal);
   }
 
+  removeCondition(node: Node, type: string, signal: AbortSignal): Promise<Node> {
+    const conditions = [{ type, $patch: "delete" }];
+    const body = { metadata: { resourceVersion: node.metadata.resourceVersion }, status: { conditions } };
+    return this.#patch(node, { type: "strategic", subresource: "status", body }, signal);
+  }
+
   async #patch(node: Node, patch: Patch, signal: AbortSignal): Promise<Node> {
     const written = await this.#context.kube.patch(nodes, node.metadata, patch, signal);
     this.#context.informers.of(nodes).observe(written);
