@@ -6,7 +6,12 @@ import { startStack } from "./stack.ts";
 const ROUNDS = 25;
 
 /** Milliseconds from the start of `act` until a watch shows the named object as `done`. */
-async function timed(changes: EventEmitter, name: string, done: (object) => unknown, act: () => Promise<unknown>) {
+export async function timed(
+  changes: EventEmitter,
+  name: string,
+  done: (object) => unknown,
+  act: () => Promise<unknown>,
+) {
   const versions = on(changes, "change", { signal: AbortSignal.timeout(60_000) });
   const began = performance.now();
   await act();

@@ -6,6 +6,7 @@ import { burst } from "./burst.ts";
 import { endpointLatency } from "./endpoints.ts";
 import { failover } from "./failover.ts";
 import { type Figure, HEADINGS, missed, row } from "./figures.ts";
+import { fleet } from "./fleet.ts";
 import { nodeLatency, serviceLatency } from "./latency.ts";
 import { agentMemory, idleMemory } from "./memory.ts";
 import { octaviaCalls } from "./octavia.ts";
@@ -14,6 +15,7 @@ const BENCHMARKS = [
   nodeLatency,
   serviceLatency,
   burst,
+  fleet,
   idleMemory,
   endpointLatency,
   agentMemory,
