@@ -40,3 +40,12 @@ it.each([
   const companion = { name: "endpoints-controller", alias: "endpoints", accompanies: "service" };
   expect(selectControllers([...all, companion], given, beside).map(({ alias }) => alias)).toEqual(expected);
 });
+
+test.each([
+  [["service"], true],
+  [["*", "-notify"], false],
+])("under %j, whether a controller that its configuration turns on runs is %s", (given, runs) => {
+  const notify = { name: "notification-controller", alias: "notify", implied: true } as const;
+  const known = [{ name: "service-lb-controller", alias: "service" }, notify];
+  expect(selectControllers(known, given, false).includes(notify)).toBe(runs);
+});

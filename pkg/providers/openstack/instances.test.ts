@@ -57,6 +57,20 @@ describe("one Node", () => {
     expect(reads(cloud)).toHaveLength(5);
   });
 
+  test("has the status that the latest probe or listing saw, at no further call", async () => {
+    const instances = instancesOf(cloud);
+    const stopping = await cloud.createServer("stopping");
+    const asked = { name: "stopping", providerID: stopping.providerID };
+    expect(instances.knownStatus(asked, 60_000)).toBeUndefined();
+    await instances.probe(asked, signal);
+    expect(instances.knownStatus(asked, 60_000)).toBe("ACTIVE");
+    await cloud.stopServer(stopping.id);
+    await instances.inventory(0, signal);
+    cloud.clearCalls();
+    expect([60_000, 0].map((maxAgeMs) => instances.knownStatus(asked, maxAgeMs))).toEqual(["SHUTOFF", undefined]);
+    expect(reads(cloud)).toEqual([]);
+  });
+
   test("gets a regional providerID when that is asked for", async () => {
     const { instance } = await instancesOf(cloud, { regionalProviderID: true }).probe({ name: "node.1" }, signal);
     expect(instance.providerID).toBe(`openstack://RegionOne/${server.id}`);
