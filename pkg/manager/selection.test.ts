@@ -41,7 +41,7 @@ it.each([
   expect(selectControllers([...all, companion], given, beside).map(({ alias }) => alias)).toEqual(expected);
 });
 
-test.each([
+it.each([
   [["service"], true],
   [["*", "-notify"], false],
 ])("under %j, whether a controller that its configuration turns on runs is %s", (given, runs) => {

@@ -174,8 +174,9 @@ test("under OCCM's role the log names the missing right once, and Nodes are stil
   await ccm.stop();
   sinks = sinks.filter(({ name }) => name === "ops");
   await start({ env: (await occmAccount(cluster)).env });
-  await expect.poll(() => metric(ccm, "berth_notification_ledger_failing")).toBeGreaterThan(0);
   await machine("late", { initialized: false });
   await expect.poll(() => k8s.initializedNode("late")).toBeDefined();
-  expect(ccm.output.match(/grant get, create and update on configmaps in the namespace berth-ccm/g)).toHaveLength(1);
+  await expect.poll(() => metric(ccm, "berth_notification_ledger_failing")).toBeGreaterThan(0);
+  await expect.poll(() => ccm.output.match(/grant get, create and update on configmaps/g)).toHaveLength(1);
+  expect(tried("late")).toEqual([]);
 });
