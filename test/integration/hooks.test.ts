@@ -194,6 +194,15 @@ test("the manual's receiver holds a Node until it has a rack", async () => {
   expect((await initialized("racked")).metadata.labels["node.berth-ccm.dev/rack"]).toBe("r12");
 });
 
+test("conditions that an earlier leader left are removed", async () => {
+  const conditions = [INITIALIZATION, DELETION].map((type) => ({ type, status: "True", reason: "HookDeferred" }));
+  const { status } = await k8s.getNode("witness");
+  await cluster.api("PATCH", "/api/v1/nodes/witness/status", {
+    status: { conditions: [...status.conditions, ...conditions] },
+  });
+  await expect.poll(async () => (await k8s.getNode("witness")).status.conditions).toEqual(status.conditions);
+});
+
 test("a deferred deletion shows in kubectl, and the server is looked for again after the allowance", async () => {
   answers.set("leaving", () => defer("the licence is in use"));
   const id = await orphan("leaving", { hook: "release" });
