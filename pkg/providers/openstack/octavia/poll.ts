@@ -65,7 +65,7 @@ export class Poll {
   #nextLook(): number {
     if (this.#waiting.size === 0) return Infinity;
     const youngest = Math.max(...Array.from(this.#waiting.values(), ({ since }) => since));
-    const gap = Math.min(Math.max((this.#lastLook - youngest) / 2, SHORTEST_GAP_MS), LONGEST_GAP_MS);
+    const gap = Math.min(Math.max(this.#lastLook - youngest, SHORTEST_GAP_MS), LONGEST_GAP_MS);
     return this.#lastLook + gap;
   }
 
