@@ -40,7 +40,8 @@ function taggedServer(prefix: string): z.ZodType<Server> {
   const metadata = z
     .record(z.string(), text)
     .transform((all) => Object.fromEntries(Object.entries(all).filter(isKept)));
-  return server.extend({ metadata: metadata.default({}), tags: listOf(z.string()) });
+  // A reply without tags did not honour the microversion. Reading it as "none" would remove their labels.
+  return server.extend({ metadata: metadata.default({}), tags: z.array(z.string()) });
 }
 
 function kind<T>(singular: string, schema: z.ZodType<T>) {
