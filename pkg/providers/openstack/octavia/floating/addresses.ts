@@ -5,7 +5,7 @@ import { ApiError } from "../../../../openstack/errors.ts";
 import type { FloatingIP } from "../../../../openstack/neutron.ts";
 import { translating } from "../../errors.ts";
 import { takeFloatingIP } from "../../handover.ts";
-import { SharedList } from "../../shared-list.ts";
+import { CachedList } from "../../cached-list.ts";
 import type { NeutronContext } from "../neutron-context.ts";
 import { Allocator } from "./allocator.ts";
 import { descriptionFor } from "./ownership.ts";
@@ -49,13 +49,13 @@ const FORCED_INTERNAL: Notice = {
 /** The floating IPs in front of Octavia's load balancers. */
 export class FloatingAddresses {
   readonly #context: NeutronContext;
-  readonly #list: SharedList<FloatingIP>;
+  readonly #list: CachedList<FloatingIP>;
   readonly #allocator: Allocator;
 
   constructor(context: NeutronContext) {
     const { cloud, clock } = context;
     this.#context = context;
-    this.#list = new SharedList(clock, async (signal) =>
+    this.#list = new CachedList(clock, async (signal) =>
       cloud.neutron.floatingIPs.list({ project_id: await cloud.projectID(signal) }, signal),
     );
     this.#allocator = new Allocator(context, this.#list);

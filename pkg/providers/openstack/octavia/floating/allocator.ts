@@ -2,7 +2,7 @@ import { RefusedError } from "../../../../cloudprovider/errors.ts";
 import { ApiError } from "../../../../openstack/errors.ts";
 import type { FloatingIP, FloatingIPBody, Network, Subnet } from "../../../../openstack/neutron.ts";
 import { Snapshot } from "../../../../runtime/snapshot.ts";
-import type { SharedList } from "../../shared-list.ts";
+import type { CachedList } from "../../cached-list.ts";
 import { chosenSubnets } from "../model/subnets.ts";
 import type { NeutronContext } from "../neutron-context.ts";
 import { descriptionFor } from "./ownership.ts";
@@ -49,10 +49,10 @@ function placesFor({ networkID, subnet }: FloatingSource, { networks, subnets }:
 /** Makes new floating IPs, marked by the call that makes them. */
 export class Allocator {
   readonly #context: NeutronContext;
-  readonly #list: SharedList<FloatingIP>;
+  readonly #list: CachedList<FloatingIP>;
   readonly #external: Snapshot<External>;
 
-  constructor(context: NeutronContext, list: SharedList<FloatingIP>) {
+  constructor(context: NeutronContext, list: CachedList<FloatingIP>) {
     this.#context = context;
     this.#list = list;
     this.#external = new Snapshot(context.clock, async (signal) => {

@@ -6,7 +6,7 @@ import { ApiError, isNotFound } from "../../../../openstack/errors.ts";
 import type { SecurityGroup, SecurityGroupRule } from "../../../../openstack/neutron.ts";
 import { Snapshot } from "../../../../runtime/snapshot.ts";
 import { translating } from "../../errors.ts";
-import { SharedList } from "../../shared-list.ts";
+import { CachedList } from "../../cached-list.ts";
 import type { NeutronContext } from "../neutron-context.ts";
 import { type Member, MemberPorts, type Seat } from "./member-ports.ts";
 import { groupDescription, groupName, groupsOf, isMarked, leftovers } from "./ownership.ts";
@@ -27,7 +27,7 @@ export interface GroupRequest {
 /** One security group for each Service, which opens its node ports on its members. */
 export class SecurityGroups {
   readonly #context: NeutronContext;
-  readonly #groups: SharedList<SecurityGroup>;
+  readonly #groups: CachedList<SecurityGroup>;
   readonly #ports: MemberPorts;
   /** By subnet. A subnet's range never changes. */
   readonly #ranges = new Map<string, Snapshot<string>>();
@@ -36,7 +36,7 @@ export class SecurityGroups {
     const { cloud, clock } = context;
     this.#context = context;
     this.#ports = new MemberPorts(context);
-    this.#groups = new SharedList(clock, async (signal) => {
+    this.#groups = new CachedList(clock, async (signal) => {
       try {
         return await cloud.neutron.securityGroups.list({ project_id: await cloud.projectID(signal) }, signal);
       } catch (error) {

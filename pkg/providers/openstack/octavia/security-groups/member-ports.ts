@@ -2,7 +2,7 @@ import type { PlanStep } from "../../../../cloudprovider/provider.ts";
 import { canonicalAddress } from "../../../../net/address.ts";
 import { ApiError, isNotFound } from "../../../../openstack/errors.ts";
 import type { Port } from "../../../../openstack/neutron.ts";
-import { SharedList } from "../../shared-list.ts";
+import { CachedList } from "../../cached-list.ts";
 import type { NeutronContext } from "../neutron-context.ts";
 
 export interface Member {
@@ -44,14 +44,14 @@ function seatsOf(members: readonly Member[], memberSubnetID: string | undefined,
 /** The project's ports, and the security groups on them. */
 export class MemberPorts {
   readonly #context: NeutronContext;
-  readonly #list: SharedList<Port>;
+  readonly #list: CachedList<Port>;
   /** Addresses that a fresh list had no port for. Only a resync looks for them again. */
   readonly #sought = new Set<string>();
 
   constructor(context: NeutronContext) {
     const { cloud, clock } = context;
     this.#context = context;
-    this.#list = new SharedList(clock, async (signal) =>
+    this.#list = new CachedList(clock, async (signal) =>
       cloud.neutron.ports.list({ project_id: await cloud.projectID(signal) }, signal),
     );
   }

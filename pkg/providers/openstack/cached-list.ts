@@ -2,7 +2,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import { Snapshot } from "../../runtime/snapshot.ts";
 
 /** A list that many passes read. It shows berth's own writes at once, and anyone else's after `refresh`. */
-export class SharedList<T extends { readonly id: string }> {
+export class CachedList<T extends { readonly id: string }> {
   readonly #reads: Snapshot<void>;
   #items = new Map<string, T>();
   /** What was written since the last read began, which that read may have missed. Undefined: deleted. */

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { gate } from "../../../test/support/time.ts";
 import { systemClock } from "../../runtime/clock.ts";
-import { SharedList } from "./shared-list.ts";
+import { CachedList } from "./cached-list.ts";
 
 const { signal } = new AbortController();
 
 test("a slow read does not undo the writes that overtook it", async () => {
   const [began, reply] = [gate(), gate()];
-  const list = new SharedList(systemClock, () => (began.open(), reply.promise));
+  const list = new CachedList(systemClock, () => (began.open(), reply.promise));
   const read = list.all(signal);
   await began.promise;
   list.set({ id: "made" });
@@ -18,7 +18,7 @@ test("a slow read does not undo the writes that overtook it", async () => {
 
 test("it reads again only after a write whose outcome is unknown", async () => {
   let reads = 0;
-  const list = new SharedList(systemClock, async () => [{ id: `read ${++reads}` }]);
+  const list = new CachedList(systemClock, async () => [{ id: `read ${++reads}` }]);
   await Promise.all([list.all(signal), list.all(signal)]);
   expect(await list.all(signal)).toEqual([{ id: "read 1" }]);
   await expect(list.put(Promise.reject(new Error("lost")))).rejects.toThrow("lost");
