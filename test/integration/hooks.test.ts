@@ -108,6 +108,8 @@ test("kubectl shows who holds a Node and why, heartbeats cause no call, and a No
   await newcomer("held", { hook: "plain" });
   await shown("held", INITIALIZATION, "HookDeferred");
   for (const isReady of [false, true, false, true]) await k8s.setReady("held", isReady);
+  // These heartbeats replace every condition, so berth has to put its own back.
+  await shown("held", INITIALIZATION, "HookDeferred");
   await expect.poll(() => hookEvents("held")).toMatchObject([{ reason: "HookDeferred", count: 1 }]);
 
   const described = await cluster.kubectl("describe", "node", "held");
