@@ -81,6 +81,14 @@ async function inventory() {
   return Object.fromEntries(entries);
 }
 
+/** The inventory once no load balancer is busy. Octavia shows a change before it has finished making it. */
+const baseline = () =>
+  vi.waitFor(async () => {
+    const found = await inventory();
+    for (const balancer of Object.values(found)) expect(balancer).toMatchObject({ provisioning_status: "ACTIVE" });
+    return found;
+  }, SLOWLY);
+
 const legacyNames: Record<string, string> = {};
 
 async function serveInTree(name: string) {
@@ -124,7 +132,7 @@ test("berth wins its own Lease, and leaves a new Service to the in-tree provider
   await until("berth to lead", () => lease("cloud-controller-manager"));
   await serveInTree("late");
 
-  before = await inventory();
+  before = await baseline();
   expect(Object.keys(before).sort()).toEqual(Object.values(legacyNames).sort());
   expect(await migrationLease()).toBe(holder);
   for (const name of Object.keys(SERVICES)) expect(await lab.conditionOf(name)).toBeUndefined();
@@ -162,7 +170,7 @@ test("a Node that joins is initialised, routed and added to every pool, whose ot
 });
 
 test("a deleted Service takes its load balancer and floating IP with it, and nothing else", async () => {
-  const { [legacyNames.late]: deleted, ...others } = await inventory();
+  const { [legacyNames.late]: deleted, ...others } = await baseline();
   await lab.remove("late");
   expect(await inventory()).toEqual(others);
   expect(ids(await lab.cloud.floatingIPs())).toEqual([others[legacyNames.web].floatingIP]);
@@ -172,7 +180,7 @@ test("a deleted Service takes its load balancer and floating IP with it, and not
 });
 
 test("the in-tree provider takes it all back, and makes and deletes nothing", async () => {
-  before = await inventory();
+  before = await baseline();
   inTree = startInTree(lab.cluster, cloudConf, FLAGS);
   expect(await berth.stop()).toMatchObject({ code: 0 });
   lab.cloud.clearCalls();
