@@ -52,8 +52,7 @@ export class GatewayLoadBalancer implements LoadBalancer {
   }
 
   async recognizes(service: LoadBalancedService): Promise<boolean> {
-    if (!this.#placer) throw new RetryLaterError(this.#barrier, BARRIER_WAIT_MS);
-    return this.#placer.knows(service.key);
+    return this.#restored().knows(service.key);
   }
 
   async ensure(service: LoadBalancedService, signal: AbortSignal, handover?: Handover): Promise<Served | Pending> {
@@ -61,13 +60,11 @@ export class GatewayLoadBalancer implements LoadBalancer {
   }
 
   async handOver(service: LoadBalancedService): Promise<Handover | undefined> {
-    if (!this.#placer) throw new RetryLaterError(this.#barrier, BARRIER_WAIT_MS);
-    return this.#placer.handOver(service);
+    return this.#restored().handOver(service);
   }
 
   async floats(service: LoadBalancedService): Promise<boolean> {
-    if (!this.#placer) throw new RetryLaterError(this.#barrier, BARRIER_WAIT_MS);
-    return this.#placer.floats(service);
+    return this.#restored().floats(service);
   }
 
   async release(service: LoadBalancedService): Promise<Outcome> {
@@ -76,6 +73,11 @@ export class GatewayLoadBalancer implements LoadBalancer {
 
   traces(service: LoadBalancedService): readonly string[] {
     return [PLACEMENT, ...lbaasTraces(service)];
+  }
+
+  #restored(): Placer {
+    if (!this.#placer) throw new RetryLaterError(this.#barrier, BARRIER_WAIT_MS);
+    return this.#placer;
   }
 
   async #restore(placer: Placer, signal: AbortSignal): Promise<void> {
