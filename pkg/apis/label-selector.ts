@@ -1,0 +1,31 @@
+import { z } from "zod";
+import { list, rules, text } from "./schema.ts";
+
+const labelValue = z.string().max(63);
+
+const requirement = z
+  .object({
+    key: text(317).describe("The label's key."),
+    operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]).describe("How the label relates to `values`."),
+    values: list(labelValue, 256).exactOptional().describe("At least one for `In` and `NotIn`, otherwise none."),
+  })
+  .readonly()
+  .meta(
+    rules({
+      rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+      message: "In and NotIn need values; Exists and DoesNotExist take none",
+    }),
+  );
+
+export const labelSelector = z
+  .object({
+    matchLabels: z
+      .record(z.string(), labelValue)
+      .readonly()
+      .meta({ maxProperties: 32 })
+      .exactOptional()
+      .describe("Labels that must all be present, with these values."),
+    matchExpressions: list(requirement, 32).exactOptional().describe("Requirements that must all be met."),
+  })
+  .readonly()
+  .meta({ "x-kubernetes-map-type": "atomic" });
