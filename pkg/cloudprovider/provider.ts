@@ -1,5 +1,6 @@
 import type { Registry } from "prom-client";
 import type { Instances } from "./instances.ts";
+import type { Interfaces } from "./interfaces.ts";
 import type { L3Ports } from "./l3ports.ts";
 import type { LoadBalancer, Pending } from "./loadbalancer.ts";
 import type { Routes } from "./routes.ts";
@@ -11,6 +12,7 @@ export interface CloudProvider {
   readonly loadBalancer?: (LoadBalancer & { readonly name: string }) | undefined;
   readonly l3Ports?: L3Ports | undefined;
   readonly routes?: Routes | undefined;
+  readonly interfaces?: Interfaces | undefined;
   /** Lets go of connections. Called once, after every controller has stopped. */
   close?(): void;
 }
