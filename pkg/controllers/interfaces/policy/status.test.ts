@@ -1,0 +1,95 @@
+import { expect, it } from "vitest";
+import { Census } from "./census.ts";
+import { lagOf } from "./lag.ts";
+import { readiness, statusOf, validity } from "./status.ts";
+
+const slot = "p/nic/0";
+const VALID = { kind: "valid", slots: [] };
+const policy = {
+  metadata: { name: "p", generation: 2 },
+  spec: {
+    nodeSelector: { matchLabels: { pool: "gpu" } },
+    interfaces: [{ name: "nic", count: 1, mtu: 1400, addressing: "Static" }],
+  },
+};
+const node = (pool = "gpu") => ({ metadata: { labels: { pool } }, spec: { providerID: "server-1" } });
+
+function set({ held = {}, port = {}, link = {}, providerID = "server-1", more = [] } = {}) {
+  const interfaces = [{ slot, state: "Present", portID: "port-1", mtu: 1400, addressing: "Static", ...held }, ...more];
+  return {
+    spec: { providerID, interfaces },
+    status: {
+      ports: [{ slot, phase: "Attached", ...port }],
+      links: [{ slot, portID: "port-1", phase: "Configured", ...link }],
+    },
+  };
+}
+const FULL = set({ port: { phase: "Failed", reason: "AddressesExhausted", message: "the subnet is full" } });
+
+it("counts a Node ready once its ports are attached and its links configured, whatever other policies do", () => {
+  expect(lagOf(policy, node(), set({ more: [{ slot: "p2/nic/0", state: "Releasing" }] }))).toBeUndefined();
+});
+
+it.each([
+  ["there is no set", undefined, "no ports yet"],
+  ["the set is of an earlier server", set({ providerID: "server-0" }), "no ports yet"],
+  ["the port is not attached", set({ port: { phase: "Attaching" } }), "not attached"],
+  ["the port is being released", set({ held: { state: "Releasing" } }), "not attached"],
+  ["the set has the former MTU", set({ held: { mtu: 1500 } }), "not taken the change"],
+  ["the report is of an earlier port", set({ link: { portID: "port-0" } }), "berth-node has not reported"],
+  ["the link is missing", set({ link: { phase: "Missing" } }), "reports Missing"],
+  ["a removed entry is still there", set({ more: [{ slot: "p/old/0" }] }), "p/old/0 is being released"],
+])("waits while %s", (_, held, words) => {
+  expect(lagOf(policy, node(), held)).toMatchObject({ kind: "waiting", message: expect.stringContaining(words) });
+});
+
+it("quotes an agent's words, and takes no reason from it", () => {
+  const link = { phase: "Failed", reason: "NodesReady", message: "a\nb" };
+  expect(lagOf(policy, node(), set({ link }))).toEqual({
+    kind: "failed",
+    reason: "LinkFailed",
+    message: 'p/nic/0: berth-node reports Failed: "a\\nb"',
+  });
+});
+
+it("follows a Node that stops matching until its set lets go, and then takes no notice of it", () => {
+  const census = new Census(policy);
+  const onlyLinks = { spec: { interfaces: [] }, status: { links: [{ slot }] } };
+  const steps = [
+    [node(), set()],
+    [node("cpu"), set()],
+    [node("cpu"), onlyLinks],
+    [node("cpu"), onlyLinks],
+  ];
+  expect(
+    steps.map(([seen, held]) => [census.count("a", seen, held), census.matched.size, census.holders.size]),
+  ).toEqual([
+    [true, 1, 1],
+    [true, 0, 1],
+    [true, 0, 0],
+    [false, 0, 0],
+  ]);
+});
+
+it("shows a failure before a wait, and the same one in whatever order the Nodes came", () => {
+  const nodes = Object.entries({ a: undefined, b: FULL, c: FULL, d: set() });
+  for (const order of [nodes, nodes.toReversed()]) {
+    const census = new Census(policy);
+    for (const [name, held] of order) census.count(name, node(), held);
+    expect(statusOf(policy, [readiness(VALID, census)], census, "now")).toMatchObject({
+      matchedNodes: 4,
+      readyNodes: 1,
+      conditions: [{ status: "False", reason: "AddressesExhausted", message: "Node b: p/nic/0: the subnet is full" }],
+    });
+  }
+});
+
+it("moves a condition's time only when its status changes", () => {
+  const census = new Census(policy);
+  const findings = () => [validity(VALID), readiness(VALID, census)];
+  const status = statusOf(policy, findings(), census, "then");
+  expect(statusOf({ ...policy, status }, findings(), census, "now")).toEqual(status);
+  census.count("a", node(), undefined);
+  const { conditions } = statusOf({ ...policy, status }, findings(), census, "now");
+  expect(conditions.map(({ lastTransitionTime }) => lastTransitionTime)).toEqual(["then", "now"]);
+});
