@@ -38,6 +38,16 @@ rules:
   - apiGroups: [metrics.k8s.io]
     resources: [nodes]
     verbs: [list]
+  # Only for secondary interfaces. A policy is patched for its finalizer.
+  - apiGroups: [berth-ccm.dev]
+    resources: [interfacepolicies]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [berth-ccm.dev]
+    resources: [nodeinterfacesets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [berth-ccm.dev]
+    resources: [interfacepolicies/status, nodeinterfacesets/status]
+    verbs: [patch]
   # To check who asks for /metrics.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

@@ -1,10 +1,14 @@
 import { annotationsPage } from "./annotations.ts";
 import { cloudConfPage } from "./cloud-conf.ts";
+import { crdManifest, kinds } from "./crds.ts";
+import { crdsPage } from "./crds-page.ts";
 
-const at = (name: string) => new URL(`../../docs/reference/${name}`, import.meta.url);
+const at = (path: string) => new URL(`../../${path}`, import.meta.url);
 
-/** The pages of the manual that are written from the tables that the code reads. */
+/** The pages of the manual and the CRDs, which are written from the tables and schemas that the code reads. */
 export const pages = () => [
-  { file: at("annotations.md"), text: annotationsPage() },
-  { file: at("cloud-conf.md"), text: cloudConfPage() },
+  { file: at("docs/reference/annotations.md"), text: annotationsPage() },
+  { file: at("docs/reference/cloud-conf.md"), text: cloudConfPage() },
+  { file: at("docs/reference/crds.md"), text: crdsPage() },
+  ...kinds.map((kind) => ({ file: at(`manifests/crds/${kind.resource.plural}.yaml`), text: crdManifest(kind) })),
 ];

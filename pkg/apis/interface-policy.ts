@@ -5,12 +5,15 @@ import { labelSelector } from "./label-selector.ts";
 import { defaultRdmaShares } from "./resources.ts";
 import { conditions, keyedBy, list, observedGeneration, type Rule, rules, text } from "./schema.ts";
 
-const replaceInstead = "cannot be changed; to replace the NIC, give the entry a new name";
-
-const immutable = (field: string): Rule => ({
-  rule: `self.?${field} == oldSelf.?${field}`,
-  message: `${field} ${replaceInstead}`,
-});
+/** Also refuses to add or remove the field. CEL's shorter `self.?field` has no size, and so exceeds the cost budget. */
+function immutable(path: string): Rule {
+  const [field] = path.split(".");
+  return {
+    rule: `has(self.${field}) ? has(oldSelf.${field}) && self.${path} == oldSelf.${path} : !has(oldSelf.${field})`,
+    message: `${path} cannot be changed; to replace the NIC, give the entry a new name`,
+    fieldPath: `.${path}`,
+  };
+}
 
 const reference = z
   .object({
@@ -125,8 +128,8 @@ const spec = z
 const status = z
   .object({
     observedGeneration,
-    matchedNodes: z.int32().min(0).optional().describe("How many Nodes the selector matches."),
-    readyNodes: z.int32().min(0).optional().describe("How many of them have all of this policy's interfaces ready."),
+    matchedNodes: z.int().min(0).optional().describe("How many Nodes the selector matches."),
+    readyNodes: z.int().min(0).optional().describe("How many of them have all of this policy's interfaces ready."),
     conditions: conditions.describe(
       "`Valid`: the policy fits the cloud; while it does not, nothing changes on Nodes. `Ready`: every matched Node is ready.",
     ),

@@ -28,4 +28,12 @@ export const labelSelector = z
     matchExpressions: list(requirement, 32).exactOptional().describe("Requirements that must all be met."),
   })
   .readonly()
-  .meta({ "x-kubernetes-map-type": "atomic" });
+  .meta({
+    "x-kubernetes-map-type": "atomic",
+    // Were unknown fields dropped, as is usual, a mistyped selector would become `{}` and select every Node.
+    "x-kubernetes-preserve-unknown-fields": true,
+    ...rules({
+      rule: "size(dyn(self)) == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)",
+      message: "takes only matchLabels and matchExpressions; put labels under matchLabels",
+    }),
+  });

@@ -15,7 +15,7 @@ const device = z
   .object({
     kind: deviceKind,
     resourceName: text(253).describe("The extended resource that pods ask for."),
-    shares: z.int32().min(1).describe("How many containers may use the device at once."),
+    shares: z.int().min(1).describe("How many containers may use the device at once."),
   })
   .readonly();
 
@@ -32,7 +32,7 @@ const setInterface = z
     addresses: list(text(64), 256).describe("The port's addresses, of either family, each with its prefix length."),
     gateway: text(64).optional().describe("The gateway of the IPv4 subnet."),
     gateway6: text(64).optional().describe("The gateway of the IPv6 subnet."),
-    mtu: z.int32().min(1).describe("The link's MTU."),
+    mtu: z.int().min(1).describe("The link's MTU."),
     addressing,
     device: device.optional().describe("How the NIC is offered to pods."),
     deletionPolicy,

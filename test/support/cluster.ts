@@ -96,6 +96,8 @@ export async function startCluster({ controllers = false, apiServerFlags = [] }:
       BERTH_SERVICE_ACCOUNT_DIR: accountDir,
     },
     api,
+    /** As `api`, for the bearer of a token. */
+    apiAs: (token: string) => apiClient(url, new Agent({ ca }), { authorization: `Bearer ${token}` }),
     watch: (collection: string) => watch(url + collection, admin),
     kubectl,
     berthMay,
@@ -107,14 +109,14 @@ export async function startCluster({ controllers = false, apiServerFlags = [] }:
   };
 }
 
-/** Requests as the administrator, independent of pkg/kube. They give the parsed body or throw ApiFailure. */
-function apiClient(url: string, https: Agent) {
+/** Requests that are independent of pkg/kube. They give the parsed body or throw ApiFailure. */
+function apiClient(url: string, https: Agent, headers = {}) {
   return async (method: Method, path: string, body?: unknown, contentType?: string) => {
     const type = contentType ?? (method === "PATCH" ? "application/merge-patch+json" : "application/json");
     const response = await got(url + path, {
       method,
       agent: { https },
-      headers: { "content-type": type },
+      headers: { ...headers, "content-type": type },
       body: body === undefined ? undefined : JSON.stringify(body),
       throwHttpErrors: false,
       retry: { limit: 0 },

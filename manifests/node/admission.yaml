@@ -1,0 +1,53 @@
+# All agents share one ServiceAccount, so RBAC cannot tell them apart. This confines each to status.links of the
+# NodeInterfaceSet of the Node that its token names. Needs Kubernetes 1.30 or later.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-node
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [berth-ccm.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [nodeinterfacesets, nodeinterfacesets/status]
+  matchConditions:
+    - name: is-agent
+      expression: request.userInfo.username == 'system:serviceaccount:kube-system:berth-node'
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: isStatusWrite
+      expression: request.?subResource.orValue('') == 'status'
+    - name: before
+      expression: "has(oldObject.status) ? dyn(oldObject.status) : {}"
+    - name: after
+      expression: "has(object.status) ? dyn(object.status) : {}"
+  validations:
+    - expression: variables.node != ''
+      reason: Forbidden
+      message: berth-node's token names no Node; use the token of its Pod, or one bound to the Node
+    # The API server itself discards what a write to the status subresource says of spec and metadata.
+    - expression: variables.isStatusWrite
+      reason: Forbidden
+      message: berth-node may write only the status subresource
+    - expression: request.name == variables.node
+      reason: Forbidden
+      messageExpression: "'the agent of Node ' + variables.node + ' may not write the NodeInterfaceSet of ' + request.name"
+    # No other field is named, so one that a later version adds is closed to the agent too.
+    - expression: >-
+        !variables.isStatusWrite ||
+        variables.before.all(field, field == 'links' || field in variables.after) &&
+        variables.after.all(field, field == 'links' ||
+          field in variables.before && variables.before[field] == variables.after[field])
+      reason: Forbidden
+      message: berth-node may change only status.links
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-node
+spec:
+  policyName: berth-node
+  validationActions: [Deny]

@@ -1,0 +1,69 @@
+# Needs ../crds, the other files of this folder, and an image with berth-node and iproute2 in it.
+# To keep the agent off Nodes that no InterfacePolicy selects, add a nodeSelector, on a label that no policy uses: the
+# agent must still run while a Node's interfaces are released.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: berth-node
+  namespace: kube-system
+  labels: { app.kubernetes.io/name: berth-node }
+spec:
+  # Links keep their settings while no agent runs.
+  updateStrategy:
+    rollingUpdate: { maxUnavailable: 10% }
+  selector:
+    matchLabels: { app.kubernetes.io/name: berth-node }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/name: berth-node }
+    spec:
+      serviceAccountName: berth-node
+      priorityClassName: system-node-critical
+      hostNetwork: true
+      dnsPolicy: Default
+      nodeSelector: { kubernetes.io/os: linux }
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: berth-node
+          image: berth-ccm:0.1.0
+          command: [berth-node]
+          args: [--dev-dir=/host/dev]
+          env:
+            - name: NODE_NAME
+              valueFrom: { fieldRef: { fieldPath: spec.nodeName } }
+          startupProbe:
+            httpGet: { host: 127.0.0.1, port: 15210, path: /healthz }
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: { host: 127.0.0.1, port: 15210, path: /healthz }
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: { host: 127.0.0.1, port: 15210, path: /readyz }
+            timeoutSeconds: 5
+          resources:
+            requests: { cpu: 10m, memory: 96Mi }
+          securityContext:
+            # The agent sets its links' sysctls and binds VFIO devices. No capability makes /proc/sys or /sys writable.
+            privileged: true
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - { name: state, mountPath: /var/lib/berth-node }
+            # Only these two of the kubelet's folders: the others hold its key and every Pod's Secrets.
+            - { name: device-plugins, mountPath: /var/lib/kubelet/device-plugins }
+            - { name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true }
+            # A container's own /dev lacks the devices that appear after it has started.
+            - { name: dev, mountPath: /host/dev, readOnly: true }
+      volumes:
+        - name: state
+          hostPath: { path: /var/lib/berth-node, type: DirectoryOrCreate }
+        - name: device-plugins
+          hostPath: { path: /var/lib/kubelet/device-plugins, type: Directory }
+        - name: pod-resources
+          hostPath: { path: /var/lib/kubelet/pod-resources, type: Directory }
+        - name: dev
+          hostPath: { path: /dev, type: Directory }
