@@ -25,6 +25,9 @@ const OCTAVIA_KINDS: readonly (readonly [status: number, text: RegExp, kind: str
   [503, /Project busy/, "Busy"],
 ];
 
+/** Nova, too, gives this no kind of its own. */
+const NO_FREE_FUNCTION = /^Failed to claim PCI device/;
+
 /** What a service's own error body says. A proxy's says nothing. */
 export function faultIn(service: ServiceName, status: number, body: unknown): Fault | undefined {
   const octavia = octaviaFault.safeParse(body).data;
@@ -39,6 +42,8 @@ export function faultIn(service: ServiceName, status: number, body: unknown): Fa
   }
   const [key, inner] = Object.entries(wrapped.safeParse(body).data ?? {})[0] ?? [];
   if (!inner) return undefined;
+  if (key === "badRequest" && NO_FREE_FUNCTION.test(inner.message))
+    return { kind: "PciClaimFailed", message: inner.message };
   return { kind: key === "NeutronError" ? inner.type : key === "error" ? undefined : key, message: inner.message };
 }
 

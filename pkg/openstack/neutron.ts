@@ -17,6 +17,8 @@ const port = z.object({
   ...common,
   name: text,
   network_id: z.string(),
+  mac_address: text,
+  "binding:vnic_type": text,
   status: text,
   device_id: text,
   device_owner: text,
@@ -38,13 +40,23 @@ const floatingIP = z.object({
   fixed_ip_address: z.string().nullable(),
 });
 
-const subnet = z.object({ ...common, name: text, network_id: z.string(), cidr: z.string(), ip_version: z.number() });
+const subnet = z.object({
+  ...common,
+  name: text,
+  network_id: z.string(),
+  cidr: z.string(),
+  ip_version: z.number(),
+  gateway_ip: text,
+});
 
 const network = z.object({
   ...common,
   name: text,
   subnets: listOf(z.string()),
   "router:external": z.boolean().optional(),
+  /** Both are absent where Neutron lacks their extension. */
+  mtu: z.number().nullish(),
+  port_security_enabled: z.boolean().nullish(),
 });
 
 const securityGroupRule = z.object({
@@ -86,6 +98,7 @@ export interface PortBody {
   readonly admin_state_up?: boolean;
   readonly device_id?: string;
   readonly device_owner?: string;
+  readonly "binding:vnic_type"?: string;
   readonly fixed_ips?: readonly { readonly subnet_id?: string; readonly ip_address?: string }[];
   readonly port_security_enabled?: boolean;
   readonly allowed_address_pairs?: Port["allowed_address_pairs"];

@@ -1,7 +1,11 @@
 import { z } from "zod";
 import type { Api } from "./api.ts";
 import { listOf, text } from "./fields.ts";
+import { segment } from "./query.ts";
+import { parseReply } from "./replies.ts";
 import { ResourceReader } from "./resource.ts";
+
+const address = z.object({ addr: z.string(), "OS-EXT-IPS:type": text, "OS-EXT-IPS-MAC:mac_addr": text });
 
 const server = z.object({
   id: z.string(),
@@ -9,8 +13,8 @@ const server = z.object({
   status: z.string(),
   accessIPv4: text,
   accessIPv6: text,
-  /** By network name. */
-  addresses: z.record(z.string(), listOf(z.object({ addr: z.string(), "OS-EXT-IPS:type": text }))).default({}),
+  /** By network name. They come from a cache, which lags behind Neutron. */
+  addresses: z.record(z.string(), listOf(address)).default({}),
   /** The rest is dropped: it can be large, and lists of servers are kept. */
   metadata: z.object({ hostname: z.string().optional() }).default({}),
   flavor: z.object({ id: z.string().optional(), original_name: z.string().optional() }).default({}),
@@ -19,6 +23,8 @@ const server = z.object({
 });
 
 const flavor = z.object({ id: z.string(), name: text });
+
+const attachment = z.object({ interfaceAttachment: z.object({ mac_addr: z.string() }) });
 
 export interface Server extends Readonly<Omit<z.infer<typeof server>, "metadata">> {
   readonly metadata: Readonly<Record<string, string | undefined>>;
@@ -55,10 +61,12 @@ function kind<T>(singular: string, schema: z.ZodType<T>) {
  * flavor's ID. It offers no free choice of filters, because Nova answers one that it does not know with every server.
  */
 export class Nova {
+  readonly #api: Api;
   readonly #servers: ResourceReader<Server>;
   readonly #flavors: ResourceReader<Flavor>;
 
   constructor(api: Api, { serverMetadataPrefix: prefix }: NovaOptions) {
+    this.#api = api;
     this.#servers = new ResourceReader<Server>(
       api,
       prefix === undefined
@@ -88,5 +96,22 @@ export class Nova {
   /** Undefined for a flavor that was deleted, or is private to other projects. */
   getFlavor(id: string, signal: AbortSignal): Promise<Flavor | undefined> {
     return this.#flavors.get(id, signal);
+  }
+
+  /**
+   * Resolves, once the port is plugged in, to its MAC: a whole physical function brings its own. A busy server and a
+   * port in use give the same 409, so read the port after any failure.
+   */
+  async attachPort(serverID: string, portID: string, signal: AbortSignal): Promise<string> {
+    const path = `${this.#servers.pathOf(serverID)}/os-interface`;
+    const body = { interfaceAttachment: { port_id: portID } };
+    const reply = await this.#api.call({ method: "POST", path, body, label: "server_os_interface_create" }, signal);
+    return parseReply(attachment, reply, "nova's answer to an attach").interfaceAttachment.mac_addr;
+  }
+
+  /** Only starts the work, which is done when the port has no `device_id`. It deletes a port that Nova made itself. */
+  async detachPort(serverID: string, portID: string, signal: AbortSignal): Promise<void> {
+    const path = `${this.#servers.pathOf(serverID)}/os-interface/${segment(portID)}`;
+    await this.#api.call({ method: "DELETE", path, label: "server_os_interface_delete" }, signal);
   }
 }

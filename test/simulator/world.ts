@@ -7,6 +7,8 @@ export interface Settings {
   pageLimit?: number;
   /** How long Nova takes over what it does in the background. */
   settleMs: number;
+  /** SR-IOV functions on the one host of each zone. */
+  virtualFunctions: number;
   /** Aliases of Neutron's extensions. */
   extensions: string[];
   /** The most routes on one router. */
@@ -30,6 +32,7 @@ export class World {
     this.settings = {
       tokenLifetimeMs: 3_600_000,
       settleMs: 1000,
+      virtualFunctions: 32,
       routeLimit: 30,
       absentServices: [],
       provisionMs: 200,

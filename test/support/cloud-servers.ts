@@ -55,8 +55,24 @@ export function serverActions({ api, must, create, list }, ids, flavors) {
     return { ...server, floatingAddress };
   }
 
+  /** Resolves once Neutron shows the port free or gone. */
+  async function detachPort(serverID: string, portID: string) {
+    await must("nova", "DELETE", `/servers/${serverID}/os-interface/${portID}`);
+    const deadline = Date.now() + PATIENCE_MS;
+    while ((await list("neutron", "ports", `id=${portID}&device_id=${serverID}`)).length > 0) {
+      if (Date.now() > deadline) throw new Error(`port ${portID} does not leave server ${serverID}`);
+      await sleep(200);
+    }
+  }
+
   return {
     createServer,
+    attachPort: (serverID: string, portID: string) =>
+      must("nova", "POST", `/servers/${serverID}/os-interface`, { interfaceAttachment: { port_id: portID } }),
+    detachPort,
+    /** A locked server refuses to attach and detach. */
+    lockServer: (id: string) => must("nova", "POST", `/servers/${id}/action`, { lock: null }),
+    unlockServer: (id: string) => must("nova", "POST", `/servers/${id}/action`, { unlock: null }),
     stopServer: action("os-stop", "SHUTOFF"),
     startServer: action("os-start", "ACTIVE"),
     shelveServer: action("shelve", "SHELVED_OFFLOADED"),

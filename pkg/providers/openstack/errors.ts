@@ -17,6 +17,10 @@ const REFUSALS: Readonly<Record<string, { readonly reason: string; readonly fix:
     reason: "NoRouteToFloatingNetwork",
     fix: "no router joins the subnet to the floating network; add one, or choose another subnet or network",
   },
+  PciClaimFailed: {
+    reason: "NoFreeVirtualFunction",
+    fix: "the server's host has no free SR-IOV function on this network; ask for fewer, or move the server",
+  },
   PolicyForbidden: {
     reason: "OctaviaForbidden",
     fix: "the cloud user needs the role load-balancer_member, and the load balancer must be in its project",

@@ -15,6 +15,8 @@ import type { Clock } from "../../runtime/clock.ts";
 import { type AddressSources, nodeAddresses } from "./addresses.ts";
 import { entriesOf } from "./entries.ts";
 import { translating } from "./errors.ts";
+import { isInterfacePort } from "./interfaces/marks.ts";
+import { withoutInterfaces } from "./interfaces/node-addresses.ts";
 import { sanitizedLabel, validLabel } from "./labels.ts";
 import { Machines } from "./machines.ts";
 import { Names } from "./names.ts";
@@ -60,7 +62,7 @@ export class OpenStackInstances implements Instances {
     );
     const instance = {
       ...lookup.instance,
-      addresses: nodeAddresses({ server, ports, trunked }, networking, known),
+      addresses: nodeAddresses({ ...withoutInterfaces(server, ports, known), trunked }, networking, known),
       instanceType,
       zone: sanitizedLabel(server["OS-EXT-AZ:availability_zone"]),
       region: sanitizedLabel(auth.region),
@@ -112,7 +114,7 @@ export class OpenStackInstances implements Instances {
 
   async #trunked(subports: readonly Port[], signal: AbortSignal): Promise<AddressSources["trunked"]> {
     const found = [];
-    for (const { network_id, fixed_ips } of subports) {
+    for (const { network_id, fixed_ips } of subports.filter((port) => !isInterfacePort(port))) {
       const network = await this.#networks.of(network_id, signal);
       if (network !== undefined) found.push(...fixed_ips.map(({ ip_address }) => ({ network, address: ip_address })));
     }

@@ -4,6 +4,7 @@ import { ConfigError } from "../../config/error.ts";
 import { OpenStack } from "../../openstack/openstack.ts";
 import { ENTRY_PREFIX } from "./entries.ts";
 import { OpenStackInstances } from "./instances.ts";
+import { NeutronInterfaces } from "./interfaces/interfaces.ts";
 import { GatewayMarks } from "./l3marks.ts";
 import { NeutronL3Ports } from "./l3ports.ts";
 import { OctaviaLoadBalancer } from "./octavia/backend.ts";
@@ -35,6 +36,7 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm", files
         loadBalancer: offersOctavia ? new OctaviaLoadBalancer(octavia, context) : undefined,
         l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
         instances: new OpenStackInstances(cloud, { ...openstack, offersEntries }, context.clock),
+        interfaces: new NeutronInterfaces(cloud, openstack, context),
         routes: routerID === undefined ? undefined : new NeutronRoutes(cloud.neutron, routerID, context),
         close() {
           closing.abort();

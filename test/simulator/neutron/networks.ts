@@ -7,8 +7,8 @@ export const networkKind = (neutron: Neutron): Kind => ({
   singular: "network",
   title: "Network",
   createOnly: ["router:external", "shared"],
-  writable: ["name", "admin_state_up", "port_security_enabled"],
-  readOnly: ["status", "mtu"],
+  writable: ["name", "admin_state_up", "port_security_enabled", "mtu"],
+  readOnly: ["status"],
   isPublic: (network) => network.shared || network["router:external"],
   create(fields, caller) {
     if (!caller.admin && (fields.shared || fields["router:external"])) throw disallowed("create_network");

@@ -8,6 +8,8 @@ import { groupsOfPort } from "./security-groups.ts";
 
 const MOST_ADDRESS_PAIRS = 10;
 
+const VNIC_TYPES = ["normal", "direct", "direct-physical", "macvtap", "vdpa", "baremetal", "virtio-forwarder"];
+
 const newMAC = () => `fa:16:3e${randomBytes(3).toString("hex").replaceAll(/../g, ":$&")}`;
 
 function addressPairs({ id, allowed_address_pairs, mac_address, port_security_enabled }) {
@@ -66,6 +68,9 @@ export const portKind = (neutron: Neutron): Kind => ({
   },
   create({ tags = [], ...fields }, caller, id) {
     checkPolicy(fields, caller);
+    const { "binding:vnic_type": vnicType = "normal" } = fields;
+    if (!VNIC_TYPES.includes(vnicType))
+      throw malformed(`Invalid input for binding:vnic_type. Reason: ${vnicType} is not in valid_values.`);
     const network = neutron.networks.get(fields.network_id, caller);
     if (!caller.admin && !network.shared && network.project_id !== caller.projectID) throw disallowed("create_port");
     const port = {

@@ -8,6 +8,8 @@ import { standardFlavors } from "./flavors.ts";
 const ZONES = ["az1", "az2"];
 const DEFAULT_INSTANCE_QUOTA = 10;
 
+const bindingTo = (server) => ({ device_id: server.id, device_owner: `compute:${server.zone}`, status: "ACTIVE" });
+
 /** Nova's state, and the life of a server. */
 export class Nova {
   readonly world: World;
@@ -17,6 +19,8 @@ export class Nova {
   readonly servers = new Map();
   readonly instanceQuotas = new Map<string, number>();
   readonly #tasks = new Map();
+  /** By port. */
+  readonly #detaching = new Map();
 
   constructor(world: World, neutron: Neutron) {
     this.world = world;
@@ -59,16 +63,21 @@ export class Nova {
     return server;
   }
 
-  /** Ports that Nova made go with the server; those that it was given survive. */
   delete(server) {
-    const { ports } = this.neutron;
     this.begin(server, "deleting", () => {
-      for (const port of ports.where("device_id", server.id)) {
-        if (server.ownPorts.includes(port.id)) ports.remove(port);
-        else ports.change(port, { device_id: "", device_owner: "", status: "DOWN" });
-      }
+      for (const port of this.neutron.ports.where("device_id", server.id)) this.#unplug(server, port);
       return "DELETED";
     });
+  }
+
+  attach(server, port) {
+    this.neutron.ports.change(port, bindingTo(server));
+  }
+
+  /** Takes a while, and no task state shows it. */
+  detach(server, port) {
+    if (this.#detaching.has(port)) return;
+    this.#detaching.set(port, { server, due: this.world.now() + this.world.settings.settleMs });
   }
 
   /** Starts background work that ends in the status which `finish` returns. Until then only the task state shows it. */
@@ -90,6 +99,17 @@ export class Nova {
   catchUp() {
     const now = this.world.now();
     for (const [server, { due }] of this.#tasks) if (due <= now) this.settle(server);
+    for (const [port, { server, due }] of this.#detaching) {
+      if (due > now) continue;
+      this.#detaching.delete(port);
+      if (this.neutron.ports.items.has(port.id) && port.device_id === server.id) this.#unplug(server, port);
+    }
+  }
+
+  /** A port that Nova made is deleted; one that it was given survives. */
+  #unplug(server, port) {
+    if (server.ownPorts.includes(port.id)) this.neutron.ports.remove(port);
+    else this.neutron.ports.change(port, { device_id: "", device_owner: "", status: "DOWN" });
   }
 
   #admit({ projectID }: Caller) {
@@ -114,7 +134,7 @@ export class Nova {
 
   #plug(server, requests, caller: Caller) {
     const { ports } = this.neutron;
-    const binding = { device_id: server.id, device_owner: `compute:${server.zone}`, status: "ACTIVE" };
+    const binding = bindingTo(server);
     try {
       for (const { uuid, port, fixed_ip } of requests) {
         const fields = { ...binding, network_id: uuid, fixed_ips: fixed_ip && [{ ip_address: fixed_ip }] };

@@ -50,6 +50,10 @@ export function serverRoutes(nova: Nova): Routes {
     "POST /v2.1/servers/:id/action": ({ caller, body }, id) => {
       const server = nova.get(id, caller);
       const [name] = Object.keys(body);
+      if (name === "lock" || name === "unlock") {
+        server.locked = name === "lock";
+        return { status: 202 };
+      }
       const action = ACTIONS[name];
       if (!action) throw novaError(400, `There is no such action: ${name}`);
       if (!action.from.includes(server.status) || nova.taskState(server)) {

@@ -1,6 +1,7 @@
 import { htmlNotFound, ok, router } from "../http.ts";
 import { novaError } from "./errors.ts";
 import { flavorRoutes } from "./flavors.ts";
+import { interfaceRoutes } from "./interfaces.ts";
 import type { Nova } from "./nova.ts";
 import { serverRoutes } from "./servers.ts";
 
@@ -21,6 +22,7 @@ export function novaService(nova: Nova, authenticate) {
   const route = router(
     {
       ...serverRoutes(nova),
+      ...interfaceRoutes(nova),
       ...flavorRoutes(nova.flavors),
       "PUT /v2.1/os-quota-sets/:project": ({ caller, body }, project) => {
         if (!caller.admin) throw novaError(403, "Policy doesn't allow os_compute_api:os-quota-sets:update.");

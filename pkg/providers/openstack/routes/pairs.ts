@@ -6,6 +6,7 @@ import { isInside } from "../../../net/ranges.ts";
 import type { Neutron, Port } from "../../../openstack/neutron.ts";
 import { Snapshot } from "../../../runtime/snapshot.ts";
 import { editAddressPairs, type PairEdit } from "../address-pairs.ts";
+import { isInterfacePort } from "../interfaces/marks.ts";
 import { failing } from "./failures.ts";
 import { Refusals } from "./refusals.ts";
 
@@ -38,7 +39,8 @@ export class RoutePairs {
   async find(routes: readonly Route[], signal: AbortSignal): Promise<NextHops> {
     const wanted = new Set(routes.map(({ nextHop }) => nextHop));
     if (wanted.size === 0) return new Map();
-    const ports = await this.#neutron.ports.list({ fixed_ips: [...wanted].map((ip) => `ip_address=${ip}`) }, signal);
+    const holders = await this.#neutron.ports.list({ fixed_ips: [...wanted].map((ip) => `ip_address=${ip}`) }, signal);
+    const ports = holders.filter((port) => !isInterfacePort(port));
     const among = async (maxAgeMs: number): Promise<NextHops> => {
       const subnets = await this.#subnets.get(maxAgeMs, signal);
       const found = new Map<string, Port>();

@@ -3,6 +3,7 @@ import { canonicalAddress } from "../../../../net/address.ts";
 import { ApiError, isNotFound } from "../../../../openstack/errors.ts";
 import type { Port } from "../../../../openstack/neutron.ts";
 import { CachedList } from "../../cached-list.ts";
+import { isInterfacePort } from "../../interfaces/marks.ts";
 import type { NeutronContext } from "../neutron-context.ts";
 
 export interface Member {
@@ -41,7 +42,7 @@ function seatsOf(members: readonly Member[], memberSubnetID: string | undefined,
   return { seats, unseated };
 }
 
-/** The project's ports, and the security groups on them. */
+/** The project's ports, and the security groups on them. Secondary interfaces get theirs from their policy alone. */
 export class MemberPorts {
   readonly #context: NeutronContext;
   readonly #list: CachedList<Port>;
@@ -51,9 +52,10 @@ export class MemberPorts {
   constructor(context: NeutronContext) {
     const { cloud, clock } = context;
     this.#context = context;
-    this.#list = new CachedList(clock, async (signal) =>
-      cloud.neutron.ports.list({ project_id: await cloud.projectID(signal) }, signal),
-    );
+    this.#list = new CachedList(clock, async (signal) => {
+      const ports = await cloud.neutron.ports.list({ project_id: await cloud.projectID(signal) }, signal);
+      return ports.filter((port) => !isInterfacePort(port));
+    });
   }
 
   /** Makes the next reader list again. */
