@@ -4,7 +4,7 @@ import { describeError } from "../observability/logger.ts";
 import { pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
 import type { Backends, Table } from "../wire/table.ts";
-import { CommandError, runCommand } from "./command.ts";
+import { CommandError, runCommand } from "../runtime/command.ts";
 import { type Change, replacedBy } from "./dataplane.ts";
 
 const MIN_REST_MS = 200;

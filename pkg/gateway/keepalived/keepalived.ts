@@ -5,7 +5,7 @@ import { Gauge } from "prom-client";
 import type { Failover } from "../../config/agent.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Environment } from "../../runtime/environment.ts";
-import { runCommand } from "../command.ts";
+import { runCommand } from "../../runtime/command.ts";
 import { needed } from "../listener.ts";
 import { readIfPresent, replaceFile } from "../replace-file.ts";
 import { hostCIDR, renderVRRPv3, servedAddresses } from "./render.ts";

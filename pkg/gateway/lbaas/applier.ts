@@ -4,7 +4,7 @@ import { describeError } from "../../observability/logger.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import type { LbaasConfig } from "../../wire/lbaas.ts";
 import { Refusal } from "../../wire/messages.ts";
-import { runCommand } from "../command.ts";
+import { runCommand } from "../../runtime/command.ts";
 import { renderVRRPv2 } from "../keepalived/render.ts";
 import { type Content, ManagedFile, type Undo } from "./managed-file.ts";
 import { EMPTY, type Model, modelOf } from "./model.ts";

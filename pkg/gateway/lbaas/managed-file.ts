@@ -4,7 +4,7 @@ import type { ManagedService } from "../../config/agent.ts";
 import { describeError } from "../../observability/logger.ts";
 import { pause } from "../../runtime/clock.ts";
 import type { Environment } from "../../runtime/environment.ts";
-import { runCommand } from "../command.ts";
+import { runCommand } from "../../runtime/command.ts";
 import { needed } from "../listener.ts";
 import { readIfPresent, replaceFile } from "../replace-file.ts";
 import type { Model } from "./model.ts";

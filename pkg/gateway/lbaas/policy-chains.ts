@@ -4,7 +4,7 @@ import { nftablesName } from "../../config/kinds.ts";
 import { describeError } from "../../observability/logger.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { readJSON } from "../../wire/messages.ts";
-import { runCommand } from "../command.ts";
+import { runCommand } from "../../runtime/command.ts";
 
 const chainSchema = z.object({ table: z.string(), name: z.string(), hook: z.string().optional() });
 const listingSchema = z.object({ nftables: z.array(z.object({ chain: chainSchema.optional() })) });

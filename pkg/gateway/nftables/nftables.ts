@@ -4,7 +4,7 @@ import { describeError } from "../../observability/logger.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Table } from "../../wire/table.ts";
 import { AddressUse } from "../address-use.ts";
-import { runCommand } from "../command.ts";
+import { runCommand } from "../../runtime/command.ts";
 import type { Change, DataPlane } from "../dataplane.ts";
 import { type Counted, droppingForwardChains, readCounters } from "./listings.ts";
 import { probeScript, replaceScript, updateScript } from "./scripts.ts";

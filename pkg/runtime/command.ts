@@ -1,9 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import type { Command } from "../config/agent.ts";
-import type { Clock } from "../runtime/clock.ts";
-import { withDeadline } from "../runtime/signals.ts";
+import type { Clock } from "./clock.ts";
+import { withDeadline } from "./signals.ts";
 
 const DEADLINE_MS = 45_000;
 
@@ -27,7 +26,11 @@ export class CommandError extends Error {
  * Runs a program without a shell, and throws CommandError with its first complaint unless it exits with 0. Only the
  * deadline ends a run: shutting down waits for it, so that what is saved is what is in force.
  */
-export function runCommand([program, ...args]: Command, clock: Clock, options: Options = {}): Promise<string> {
+export function runCommand(
+  [program, ...args]: readonly [string, ...string[]],
+  clock: Clock,
+  options: Options = {},
+): Promise<string> {
   return withDeadline({ clock, ms: DEADLINE_MS, what: program }, new AbortController().signal, async (signal) => {
     const child = spawn(program, args, { signal, killSignal: "SIGKILL" });
     // A program that leaves early breaks the pipe, and its own words say more than that.
