@@ -6,7 +6,7 @@ import { pause } from "../../runtime/clock.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { runCommand } from "../../runtime/command.ts";
 import { needed } from "../listener.ts";
-import { readIfPresent, replaceFile } from "../replace-file.ts";
+import { readIfPresent, replaceFile } from "../../runtime/replace-file.ts";
 import type { Model } from "./model.ts";
 
 export interface Content {
