@@ -11,9 +11,10 @@ import { type Reconcile, ReconcileLoop } from "../../../runtime/loop.ts";
 import { done, type Outcome, wait } from "../../../runtime/outcome.ts";
 import { patiently } from "../../waiting.ts";
 import { Census } from "./census.ts";
+import { leftoversOf } from "./leftovers.ts";
 import { farewell, readiness, validity } from "./status.ts";
 import { judge, type Verdict } from "./verdict.ts";
-import { policyOf, type Wanted, type WantedSlot, type Wants } from "./wanted.ts";
+import type { Wanted, WantedSlot, Wants } from "./wanted.ts";
 import { hasFinalizer, PolicyWriter, type WriterContext } from "./writer.ts";
 
 export interface PolicyParts {
@@ -34,7 +35,7 @@ const JUDGE_AGAIN_MS = { valid: 5 * 60_000, invalid: 30_000 };
 /** Changes of Nodes that come within this time share a write of the status. */
 const GATHER_MS = 500;
 const OUTDATED_RETRY_MS = 250;
-const LEFTOVER_RETRY_MS = 15_000;
+const LIST_AGAIN_MS = { onNodes: 15_000, orphans: 60_000 };
 
 /** Turns the policies into what each Node should have, and keeps their finalizers and status. */
 export class Policies implements Wants {
@@ -170,24 +171,17 @@ export class Policies implements Wants {
   }
 
   async #release(name: string, { census }: Known, signal: AbortSignal): Promise<Outcome> {
-    const { interfaces, nodes, policies } = this.#parts;
+    const { interfaces, nodes, sets, policies } = this.#parts;
     const inUse = () =>
       census.holders.size > 0 || [...this.#passes].some(({ slots }) => slots.some(({ policy }) => policy === name));
     // The end of the last use queues the policy again.
     if (inUse()) return done;
 
-    // A crash can leave a port that no set names. One that another server holds is not berth's to release.
-    const servers = new Set<string | undefined>();
-    for (const { mark, attachedTo } of (await interfaces.list(signal)).own) {
-      if (mark.kind !== "own" || policyOf(mark.slot) !== name) continue;
-      if (attachedTo === undefined || attachedTo === mark.providerID) servers.add(mark.providerID);
-    }
-    if (servers.size > 0) {
-      for (const { metadata, spec } of nodes.values()) {
-        if (spec.providerID && servers.has(interfaces.canonical(spec.providerID))) this.#wake(metadata.name);
-      }
-      return wait(LEFTOVER_RETRY_MS, "the cloud still has ports of the policy");
-    }
+    const { own } = await interfaces.list(signal);
+    const left = leftoversOf(name, own, [...nodes.values(), ...sets.values()], interfaces);
+    if (left.kind === "onNodes") for (const nodeName of left.names) this.#wake(nodeName);
+    if (left.kind !== "none") return wait(LIST_AGAIN_MS[left.kind], "the cloud still has ports of the policy");
+
     const policy = policies.get(name);
     if (policy?.metadata.deletionTimestamp && !inUse()) await this.#writer.removeFinalizer(policy, signal);
     return done;
