@@ -49,7 +49,7 @@ export interface InterfacePort {
   /** Sorted. */
   readonly securityGroupIDs: readonly string[];
   readonly tags: readonly string[];
-  /** In milliseconds since 1970, by the cloud's clock. */
+  /** In milliseconds since 1970, by the cloud's clock. Infinity if the cloud does not tell. */
   readonly createdAt: number;
   /** The providerID of the server that holds it, or another text if something that is no server does. */
   readonly attachedTo?: string | undefined;

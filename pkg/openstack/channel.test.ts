@@ -67,6 +67,14 @@ describe("the circuit breaker", () => {
     return cloud;
   }
 
+  async function circuit({ metrics }) {
+    const value = async (name: string) => {
+      const { values } = await metrics.getSingleMetric(`berth_openstack_circuit_${name}`).get();
+      return values.find(({ labels }) => labels.service === "neutron").value;
+    };
+    return { open: await value("open"), pauses: await value("pauses_total") };
+  }
+
   test("opens after five failures in a row, for that service only", async () => {
     const { client, ports, seen, signal } = await tripped();
     await expect(ports.list({}, signal)).rejects.toMatchObject({ name: "CircuitOpenError", cause: { status: 500 } });
@@ -74,7 +82,7 @@ describe("the circuit breaker", () => {
     await expect(client.nova.listServers(signal)).rejects.toMatchObject({ status: 500 });
   });
 
-  test("lets one call through, stays open for longer if it fails, and closes if it is answered", async () => {
+  test("lets one call through, stays open for longer if it fails, and closes after three answers", async () => {
     const { ports, steps, clock, seen, signal, env } = await tripped();
     const three = () => Promise.allSettled([1, 2, 3].map(() => ports.list({}, signal)));
     clock.skip(1000);
@@ -85,11 +93,40 @@ describe("the circuit breaker", () => {
     steps[0] = noPorts;
     clock.skip(1000);
     await ports.list({}, signal);
+    await ports.list({}, signal);
+    expect(await circuit(env)).toEqual({ open: 1, pauses: 2 });
+    await ports.list({}, signal);
+    expect(await circuit(env)).toEqual({ open: 0, pauses: 2 });
     expect((await three()).map(({ status }) => status)).toEqual(["fulfilled", "fulfilled", "fulfilled"]);
     expect(env.lines.filter((line) => !line.includes("DEBUG"))).toEqual([
       expect.stringContaining("Pausing calls"),
       expect.stringContaining("answers again"),
     ]);
+  });
+
+  test("queues calls one behind the other once a probe is answered, and pauses again if one fails", async () => {
+    const { ports, steps, clock, seen, signal } = await tripped();
+    steps.splice(0, 1, noPorts, noPorts, { status: 500 });
+    clock.skip(1000);
+    await ports.list({}, signal);
+    const endings = await Promise.all([1, 2, 3, 4].map(() => ports.list({}, signal).catch(({ name }) => name)));
+    expect(endings).toEqual([[], "ApiError", "CircuitOpenError", "CircuitOpenError"]);
+    expect(seen.requests).toHaveLength(8);
+  });
+
+  test("probes a lasting outage about every 30 s", async () => {
+    const { ports, clock, signal } = await tripped();
+    for (let i = 0; i < 8; i++) {
+      clock.skip(30_000);
+      await expect(ports.list({}, signal)).rejects.toMatchObject({ status: 500 });
+    }
+    expect((await ports.list({}, signal).catch((error) => error)).retryAfterMs).toBeGreaterThanOrEqual(24_000);
+  });
+
+  test("stays closed however often one broken server gives 500", async () => {
+    const broken = { status: 500, body: { computeFault: { code: 500, message: "Unexpected API Error." } } };
+    const { client, signal } = await scriptedOpenStack([broken]);
+    for (let i = 0; i < 8; i++) await expect(client.nova.getServer("a", signal)).rejects.toMatchObject({ status: 500 });
   });
 
   test("is not left stuck by a trial call that its caller gives up on", async () => {

@@ -1,8 +1,7 @@
 import pLimit from "p-limit";
 import { pause } from "../runtime/clock.ts";
-import type { Environment } from "../runtime/environment.ts";
 import { untilAborted } from "../runtime/signals.ts";
-import { Breaker } from "./breaker.ts";
+import { Breaker, type BreakerParts } from "./breaker.ts";
 import { CircuitOpenError, type ServiceName } from "./errors.ts";
 import { describeRequest, type Http, type HttpRequest, type Reply } from "./http.ts";
 import type { RecordRequest } from "./metrics.ts";
@@ -21,7 +20,7 @@ export interface ChannelRequest extends HttpRequest {
 }
 
 /** What the channels of one client share. */
-export interface ChannelParts extends Pick<Environment, "clock" | "log"> {
+export interface ChannelParts extends BreakerParts {
   readonly http: Http;
   readonly record: RecordRequest;
 }
@@ -60,8 +59,9 @@ export class Channel {
 
   async #attempt(request: ChannelRequest, signal: AbortSignal): Promise<Reply> {
     await this.#sitOutPause(signal);
-    const report = this.#breaker.admit();
+    const report = await this.#breaker.admit();
     try {
+      signal.throwIfAborted();
       const reply = await this.#measured(request, signal);
       report({ kind: "answered" });
       return reply;

@@ -1,4 +1,5 @@
-import { Counter, Histogram, type Registry } from "prom-client";
+import { Counter, Gauge, Histogram, type Registry } from "prom-client";
+import type { ServiceName } from "./errors.ts";
 
 /** `request` is `<resource>_<verb>`, such as `port_list`. */
 export type RecordRequest = (request: string, seconds: number, failed: boolean) => void;
@@ -21,5 +22,26 @@ export function requestMetrics(registry: Registry): RecordRequest {
     durations.observe({ request }, seconds);
     requests.inc({ request });
     errors.inc({ request }, failed ? 1 : 0);
+  };
+}
+
+export type RecordCircuit = (service: ServiceName, state: "open" | "closed") => void;
+
+export function circuitMetrics(registry: Registry): RecordCircuit {
+  const labelled = { labelNames: ["service"], registers: [registry] };
+  const open = new Gauge({
+    name: "berth_openstack_circuit_open",
+    help: "1 while calls to a failing OpenStack service are paused, or go one at a time.",
+    ...labelled,
+  });
+  const pauses = new Counter({
+    name: "berth_openstack_circuit_pauses_total",
+    help: "Times that calls to an OpenStack service were paused.",
+    ...labelled,
+  });
+  return (service, state) => {
+    const value = state === "open" ? 1 : 0;
+    open.set({ service }, value);
+    pauses.inc({ service }, value);
   };
 }

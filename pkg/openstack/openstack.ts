@@ -6,7 +6,7 @@ import { BadReplyError, type ServiceName } from "./errors.ts";
 import { Http, type HttpOptions } from "./http.ts";
 import { KeyManager } from "./key-manager.ts";
 import { Login } from "./login.ts";
-import { requestMetrics } from "./metrics.ts";
+import { circuitMetrics, requestMetrics } from "./metrics.ts";
 import { type Neutron, neutron } from "./neutron.ts";
 import { Nova, type NovaOptions } from "./nova.ts";
 import { Octavia } from "./octavia.ts";
@@ -25,7 +25,14 @@ export class OpenStack {
 
   constructor(credentials: Credentials, options: HttpOptions & NovaOptions, env: Environment) {
     this.#http = new Http(options, env.clock);
-    const parts = { http: this.#http, record: requestMetrics(env.metrics), clock: env.clock, log: env.log };
+    const { metrics, clock, log } = env;
+    const parts = {
+      http: this.#http,
+      record: requestMetrics(metrics),
+      recordCircuit: circuitMetrics(metrics),
+      clock,
+      log,
+    };
     this.#login = new Login(credentials, parts);
     const api = (service: ServiceName): Api => new Api(new Channel(service, parts), this.#login, credentials);
     this.nova = new Nova(api("nova"), options);

@@ -16,12 +16,12 @@ export function requestedPause(error: unknown): number | undefined {
   return error.status === 503 ? error.retryAfterMs : undefined;
 }
 
-/** Whether the failure says that the service is unwell. One bad object can make a write give 500, so that does not. */
+/** Whether the failure says that the service is unwell. What one broken object can cause does not. */
 export function isOutage(error: unknown, method: string): boolean {
   if (error instanceof UnreachableError) return true;
   if (!(error instanceof ApiError)) return false;
-  // One broken load balancer makes even reads give 500, and a project's lock gives 503.
-  if (error.service === "octavia" && error.kind !== undefined) return false;
+  // One broken server or load balancer makes even reads give 500, and Octavia gives 503 for a project's lock.
+  if (error.kind !== undefined && (error.status === 500 || error.service === "octavia")) return false;
   return GATEWAY_STATUSES.includes(error.status) || (error.status >= 500 && method === "GET");
 }
 

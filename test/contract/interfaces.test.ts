@@ -92,6 +92,13 @@ describe("a secondary interface", () => {
     expect(await ending(interfacesOf(cloud).create(server, { ...storage, vnicType: "fast" }))).toBe("PortRefused");
   });
 
+  test("for which the host has no function is refused, and its port stays free", async () => {
+    const { interfaces, create } = interfacesOf(cloud);
+    const port = await create(server, { ...storage, vnicType: "direct-physical" });
+    expect(await ending(interfaces.attach(port.id, signal))).toBe("NoFreeVirtualFunction");
+    expect(await interfaces.get(port.id, signal)).toEqual(port);
+  });
+
   test("outlives its server, unlike the port that Nova made", async () => {
     const { interfaces, attached } = interfacesOf(cloud);
     const doomed = await cloud.createServer("doomed", { networks: [{ uuid: storage.networkID }] });

@@ -17,9 +17,10 @@ export function interfaceRoutes(nova: Nova): Routes {
     throw novaError(409, `Cannot '${action}' instance ${id} while it is in ${state}`);
   }
 
-  function claimFunction({ id, zone }) {
+  /** As in the lab, the hosts have no whole physical function to give. */
+  function claimFunction({ id, zone }, port) {
     const used = [...ports.items.values()].filter((it) => it.device_owner === `compute:${zone}` && needsFunction(it));
-    if (used.length < nova.world.settings.virtualFunctions) return;
+    if (port["binding:vnic_type"] !== "direct-physical" && used.length < nova.world.settings.virtualFunctions) return;
     throw novaError(400, `Failed to claim PCI device for ${id} during interface attach`);
   }
 
@@ -30,7 +31,7 @@ export function interfaceRoutes(nova: Nova): Routes {
       const port = ports.items.get(port_id);
       if (!port || !ports.visible(port, caller)) throw novaError(404, `Port id ${port_id} could not be found.`);
       if (port.device_id) throw novaError(409, `Port ${port_id} is still in use.`);
-      if (needsFunction(port)) claimFunction(server);
+      if (needsFunction(port)) claimFunction(server, port);
       nova.attach(server, port);
       const { network_id: net_id, mac_address: mac_addr, status: port_state, fixed_ips } = port;
       return ok({ interfaceAttachment: { port_id, net_id, mac_addr, port_state, fixed_ips } });

@@ -50,6 +50,15 @@ async function scene(extensions = ATOMIC, routerID?: string) {
   };
 }
 
+test("the pairs of a secondary interface's port stay as they are, even if a route leads to its address", async () => {
+  const it = await scene();
+  const port = await it.port(["10.0.0.5"], { description: "berth-ccm.dev/cluster=any" });
+  await it.setPairs(port, [B]);
+  await it.setRoutes([`${B}>10.0.0.5`]);
+  expect(await it.pass({ add: [`${A}>10.0.0.5`], remove: [`${B}>10.0.0.5`] })).toEqual({ [A]: "PortNotFound" });
+  expect(await it.pairs(port)).toEqual([B]);
+});
+
 describe.each([
   ["atomic calls", ATOMIC, /_extraroutes$/],
   ["rewrites", PLAIN, /^\/routers\/[^/]+$/],

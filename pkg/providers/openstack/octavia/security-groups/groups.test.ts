@@ -58,6 +58,16 @@ beforeEach(async () => {
   restart();
 });
 
+test("a secondary interface's port is neither given the group nor rid of it", async () => {
+  const secondary = { description: "berth-ccm.dev/cluster=any" };
+  const [lacking, bearing] = [await node("c", secondary), await node("d", secondary)];
+  await ensure();
+  await setGroups(bearing, [(await groupsNamed())[0].id]);
+  restart();
+  await ensure({ members: [...nodes, lacking] });
+  expect(await bearers()).toEqual(portsOf([...nodes, bearing]));
+});
+
 describe("rules", () => {
   test("a marked group opens the node ports to the member subnet, on Nodes without a providerID", async () => {
     const ports = [{ protocol: "TCP", nodePort: 30_080 }, { protocol: "UDP", nodePort: 30_053 }, { protocol: "TCP" }];
