@@ -124,6 +124,7 @@ check_shell() { find hack -name '*.sh' -exec shellcheck --external-sources --sou
 
 why_no_kubernetes() { hack/lab/binaries.sh >/dev/null || echo "needs etcd, kube-apiserver and kubectl"; }
 why_no_kube_proxy() { hack/lab/binaries.sh kube-controller-manager kube-proxy >/dev/null || echo "needs kube-controller-manager and kube-proxy"; }
+why_no_kubelet() { hack/lab/binaries.sh kubelet >/dev/null || echo "needs kubelet"; }
 why_no_in_tree() { hack/lab/binaries.sh --in-tree >/dev/null || echo "needs kube-controller-manager 1.25"; }
 why_no_gateway() { hash conntrack keepalived socat 2>/dev/null || echo "needs conntrack, keepalived and socat"; }
 why_no_lab() { lab_is_running || echo "needs the OpenStack lab (hack/lab/openstack.sh install)"; }
@@ -137,7 +138,7 @@ why_not() {
   case $1 in
     shell) command -v shellcheck >/dev/null || echo "needs shellcheck" ;;
     integration) why_no_kubernetes ;;
-    dataplane) why_no_dataplane; why_no_gateway ;;
+    dataplane) why_no_dataplane; why_no_gateway; why_no_kubelet ;;
     demo) why_no_dataplane; why_no_kubernetes ;;
     contract-lab) why_no_lab ;;
     e2e) why_no_dataplane; why_no_gateway; why_no_kubernetes; why_no_kube_proxy; why_no_in_tree; why_no_lab ;;

@@ -60,8 +60,8 @@ fi
 (($# > 0)) || set -- etcd kube-apiserver kubectl
 wanted=("$@")
 for program; do
-  [[ $program =~ ^(etcd|kubectl|kube-(apiserver|controller-manager|proxy))$ ]] ||
-    die "cannot provide \"$program\"; choose from etcd, kubectl, kube-apiserver, kube-controller-manager and kube-proxy"
+  [[ $program =~ ^(etcd|kubectl|kubelet|kube-(apiserver|controller-manager|proxy))$ ]] ||
+    die "cannot provide \"$program\"; choose from etcd, kubectl, kubelet, kube-apiserver, kube-controller-manager and kube-proxy"
 done
 
 has() { PATH=$1 type -P "$2" >/dev/null; } # path program
