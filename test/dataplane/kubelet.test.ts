@@ -13,7 +13,9 @@ test("a real kubelet hands the devices to a container, finds them after a restar
   const path = execFileSync(repository("hack/lab/binaries.sh"), ["kubelet"], { encoding: "utf8" }).trim();
   const kubelet = await realKubelet(path);
   let program = kubelet.start();
-  onTestFinished(async () => void (await program.stop("SIGKILL")));
+  onTestFinished(async () => {
+    await program.stop("SIGKILL");
+  });
   const scene = deviceScene(kubelet.dir);
   for (const nic of [A, B]) scene.host.plug(nic);
   const entries = [rdma("a"), vfio("b")];

@@ -16,7 +16,7 @@ export async function listen(server: Server, socket: string) {
 export class KubeletStandIn {
   readonly dir = tempDir();
   readonly registrations: Messages["Registration"][] = [];
-  /** Every list that was received, by resource name. Forgotten at a stop. */
+  /** Every list that was received, by resource name. Forgotten when the watch ends. */
   readonly lists = new Map<string, Messages["DeviceList"]["devices"][]>();
   /** The device IDs of each pod in the namespace `default`. */
   readonly pods = new Map<string, string[]>();
@@ -100,7 +100,11 @@ export class KubeletStandIn {
     const stream = client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, {});
     const lists: Messages["DeviceList"]["devices"][] = [];
     this.lists.set(resourceName, lists);
-    stream.on("data", ({ devices }) => lists.push(devices)).on("error", () => client.close());
+    stream.on("data", ({ devices }) => lists.push(devices));
+    stream.on("error", () => {
+      client.close();
+      if (this.lists.get(resourceName) === lists) this.lists.delete(resourceName);
+    });
     this.#closers.push(() => stream.cancel());
   }
 }

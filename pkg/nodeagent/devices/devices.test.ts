@@ -99,8 +99,11 @@ describe("registration", () => {
     expect(kubelet.sockets()).toHaveLength(2);
     await scene.sync(rdma("a"));
     expect(kubelet.sockets()).toEqual([kubelet.registrations.find((one) => one.resourceName === RDMA)?.endpoint]);
+    await expect.poll(() => [...kubelet.lists.keys()]).toEqual([RDMA]);
+    await expect.poll(() => kubelet.health(RDMA)).toEqual(HEALTHY);
     await scene.stop();
     expect(kubelet.sockets()).toEqual([]);
+    await expect.poll(() => kubelet.lists.size).toBe(0);
   });
 
   test("is repeated after the kubelet restarts, without a pass", async () => {

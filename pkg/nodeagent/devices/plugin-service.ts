@@ -52,7 +52,8 @@ export class PluginService {
       const containers = request.containers.map(({ ids }) => this.#grant(ids.flatMap((id) => devices.get(id) ?? [])));
       answer(null, { containers });
     };
-    const server = new Server({ "grpc.enable_channelz": 0 });
+    // Channelz stays on: without it, forceShutdown leaves the kubelet's connection open.
+    const server = new Server();
     server.addService(devicePlugin, { options, watch, prefer, allocate });
     return server;
   }
