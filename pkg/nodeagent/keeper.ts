@@ -1,0 +1,85 @@
+import type { LinkStatus, NodeInterfaceSet, SetInterface } from "../apis/node-interface-set.ts";
+import type { Environment } from "../runtime/environment.ts";
+import type { DeviceEntry, DeviceState } from "./devices/device.ts";
+import type { Devices } from "./devices/devices.ts";
+import { dutiesOf } from "./duties.ts";
+import { Configurator, type ConfiguratorParts } from "./links/configurator.ts";
+import { type Match, macOf, matchLinks } from "./links/match.ts";
+import { PROTOCOL } from "./links/network.ts";
+import { reportOn } from "./report.ts";
+
+export interface KeeperParts extends ConfiguratorParts {
+  readonly devices: Pick<Devices, "sync">;
+}
+
+/** Keeps the host's links and devices as the Node's set says. It does not talk to Kubernetes. */
+export class Keeper {
+  readonly #parts: KeeperParts;
+  readonly #env: Environment;
+  readonly #configurator: Configurator;
+  /** By port, for the entries that no set lists. */
+  #unlistedSince = new Map<string, number>();
+  #keywords: readonly string[] = [];
+
+  constructor(parts: KeeperParts, env: Environment) {
+    this.#parts = parts;
+    this.#env = env;
+    this.#configurator = new Configurator(parts, env);
+  }
+
+  /** Whether a line of `ip monitor` may call for a pass. Most are about pods' links, and do not. */
+  concerns(line: string): boolean {
+    return line.split(/[\s:]*\s|@/).some((word) => this.#keywords.includes(word)) || line.includes(`proto ${PROTOCOL}`);
+  }
+
+  /** Runs one pass, and resolves to a report on each entry of the set. Passes must not overlap. */
+  async pass(set: NodeInterfaceSet | undefined, signal: AbortSignal): Promise<LinkStatus[]> {
+    const { network, devices, file } = this.#parts;
+    const now = this.#env.clock.monotonic();
+    const since = ({ portID }: SetInterface) => this.#unlistedSince.get(portID) ?? now;
+    const duties = dutiesOf(set, file.state.duties, (entry) => now - since(entry));
+    const entries = duties.map(({ entry }) => entry);
+    const isListed = (entry: SetInterface) => set?.spec.interfaces.includes(entry) ?? false;
+    this.#noteUnlisted(new Map(entries.filter((entry) => !isListed(entry)).map((e) => [e.portID, since(e)])));
+    await file.save({ duties });
+
+    // Before the look, so that a link which arrives just after it is not missed.
+    this.#keywords = [...this.#keywords, ...entries.map(macOf)];
+    const host = await network.observe();
+    const matches = [...matchLinks(entries, host)];
+    const names = matches.flatMap(([, match]) => (match.kind === "missing" ? [] : (match.link?.name ?? [])));
+    this.#keywords = entries.length === 0 ? [] : [...entries.map(macOf), ...names, "default"];
+
+    const states = await devices.sync(matches.flatMap(asDevice), signal);
+    const kept = new Map(matches.filter(([entry]) => keepsLink(entry, states.get(entry.slot))));
+    const failures = await this.#configurator.configure(kept, host);
+
+    const reports = matches.map(([entry, match]) => ({
+      entry,
+      status: reportOn(entry, { match, device: states.get(entry.slot), failures }),
+    }));
+    const over = reports
+      .filter(({ entry, status }) => !isListed(entry) && (status.phase === "Released" || status.phase === "Missing"))
+      .map(({ entry }) => entry);
+    await file.save({ duties: duties.filter(({ entry }) => !over.includes(entry)) });
+    return reports.filter(({ entry }) => isListed(entry)).map(({ status }) => status);
+  }
+
+  #noteUnlisted(unlisted: Map<string, number>): void {
+    for (const port of unlisted.keys()) {
+      if (!this.#unlistedSince.has(port)) this.#env.log.info("The Node's set no longer lists a port", { port });
+    }
+    this.#unlistedSince = unlisted;
+  }
+}
+
+function asDevice([{ slot, portID, mac, state, device }, match]: readonly [SetInterface, Match]): DeviceEntry[] {
+  const link = match.kind === "found" ? match.link.name : undefined;
+  return device ? [{ slot, portID, mac: mac.toLowerCase(), state, device, link }] : [];
+}
+
+/** VFIO takes the link from the kernel. An RDMA device needs its link for as long as a pod may be using it. */
+function keepsLink({ state, device }: SetInterface, deviceState: DeviceState | undefined): boolean {
+  if (device?.kind === "VFIO") return false;
+  return state === "Present" || deviceState?.kind === "inUse" || deviceState?.kind === "failed";
+}
