@@ -19,7 +19,7 @@ const device = z
   })
   .readonly();
 
-const setInterface = z
+export const setInterfaceSchema = z
   .object({
     slot,
     state: z.enum(["Present", "Releasing"]).describe("`Releasing` asks the agent to undo its settings."),
@@ -71,7 +71,7 @@ const spec = z
       "The cluster whose mark the ports bear. Under another ID, berth changes nothing here.",
     ),
     providerID: text(512).describe("The server that the ports belong to."),
-    interfaces: bySlot(setInterface)
+    interfaces: bySlot(setInterfaceSchema)
       .default([])
       .describe("The ports that exist, with all that the agent and the clean-up need."),
   })
@@ -98,7 +98,7 @@ export const nodeInterfaceSetSchema = z
 
 export type NodeInterfaceSet = KubeObject & z.infer<typeof nodeInterfaceSetSchema>;
 export type NodeInterfaceSetStatus = z.infer<typeof status>;
-export type SetInterface = z.infer<typeof setInterface>;
+export type SetInterface = z.infer<typeof setInterfaceSchema>;
 export type SetDevice = z.infer<typeof device>;
 export type PortStatus = z.infer<typeof portStatus>;
 export type LinkStatus = z.infer<typeof linkStatus>;
