@@ -138,7 +138,7 @@ why_not() {
   case $1 in
     shell) command -v shellcheck >/dev/null || echo "needs shellcheck" ;;
     integration) why_no_kubernetes ;;
-    dataplane) why_no_dataplane; why_no_gateway; why_no_kubelet ;;
+    dataplane) why_no_dataplane; why_no_gateway; why_no_kubelet; why_no_kubernetes ;;
     demo) why_no_dataplane; why_no_kubernetes ;;
     contract-lab) why_no_lab ;;
     e2e) why_no_dataplane; why_no_gateway; why_no_kubernetes; why_no_kube_proxy; why_no_in_tree; why_no_lab ;;

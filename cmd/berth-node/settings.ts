@@ -10,7 +10,8 @@ export async function readSettings(flags: Flags, flagProblems: readonly string[]
   const problems = [...flagProblems];
   const nodeName = flags["node-name"] ?? processEnv.NODE_NAME ?? "";
   if (nodeName === "") problems.push("--node-name: missing; pass it, or set NODE_NAME from the Pod's spec.nodeName");
-  else if (!isKeyPrefix(nodeName)) problems.push(`--node-name: expected a Node's name, not ${JSON.stringify(nodeName)}`);
+  else if (!isKeyPrefix(nodeName))
+    problems.push(`--node-name: expected a Node's name, not ${JSON.stringify(nodeName)}`);
 
   const podRanges = flags["cluster-cidr"].flatMap((text) => {
     const cidr = canonicalCIDR(text);

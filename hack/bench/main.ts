@@ -9,6 +9,7 @@ import { type Figure, HEADINGS, missed, row } from "./figures.ts";
 import { fleet } from "./fleet.ts";
 import { nodeLatency, serviceLatency } from "./latency.ts";
 import { agentMemory, idleMemory } from "./memory.ts";
+import { nodeAgentMemory } from "./node-agent.ts";
 import { octaviaCalls } from "./octavia.ts";
 
 const BENCHMARKS = [
@@ -20,6 +21,7 @@ const BENCHMARKS = [
   endpointLatency,
   agentMemory,
   failover,
+  nodeAgentMemory,
   octaviaCalls,
 ];
 

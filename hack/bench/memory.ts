@@ -6,13 +6,13 @@ import { startGatewayStack } from "./gateway-stack.ts";
 import { startStack } from "./stack.ts";
 
 const STARTS = 3;
-const IDLE_SECONDS = 15;
+export const IDLE_SECONDS = 15;
 const CHANGES = 20;
 
 const residentMiB = (pid: number) =>
   Number(/^VmRSS:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 
-async function idlePeak(pid: number) {
+export async function idlePeak(pid: number) {
   let peak = 0;
   for (let second = 0; second < IDLE_SECONDS; second++) {
     await sleep(1000);

@@ -22,6 +22,8 @@ export interface Patch {
   readonly type: "merge" | "strategic";
   readonly body: object;
   readonly subresource?: "status";
+  /** Whom the changed fields are recorded for. By default the user agent, berth-ccm. */
+  readonly fieldManager?: string;
 }
 
 export interface Listing<T> {
@@ -124,9 +126,13 @@ export class KubeClient {
   }
 
   patch<T extends KubeObject>(resource: Resource<T>, ref: Ref, patch: Patch, signal: AbortSignal): Promise<T> {
-    const { type, body, subresource } = patch;
+    const { type, body, subresource, fieldManager } = patch;
     const path = pathOf(resource, ref) + (subresource === undefined ? "" : `/${subresource}`);
-    return this.#object(resource, { method: "PATCH", path, body, contentType: CONTENT_TYPES[type] }, signal);
+    return this.#object(
+      resource,
+      { method: "PATCH", path, query: { fieldManager }, body, contentType: CONTENT_TYPES[type] },
+      signal,
+    );
   }
 
   /** An object that is already gone counts as deleted. One that fails the preconditions is a conflict. */

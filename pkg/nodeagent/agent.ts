@@ -54,7 +54,11 @@ export class NodeAgent {
     const { client, nodeName, roots } = parts;
     this.#parts = parts;
     this.#env = env;
-    this.#sets = new Informer(client, { ...nodeInterfaceSets, only: { fieldSelector: `metadata.name=${nodeName}` } }, env);
+    this.#sets = new Informer(
+      client,
+      { ...nodeInterfaceSets, only: { fieldSelector: `metadata.name=${nodeName}` } },
+      env,
+    );
     const reconcile = (_key: string, signal: AbortSignal) => this.#reconcile(signal);
     const backoff = { initialMs: SETTLE_MS, maxMs: RESYNC_MS };
     this.#loop = new ReconcileLoop({ name: "links", workers: 1, reconcile, backoff }, env);
@@ -117,7 +121,13 @@ export class NodeAgent {
       throw error;
     }
     for (const { slot, name, phase, reason, message } of news) {
-      this.#env.log[phase === "Failed" ? "warn" : "info"]("Reported a link", { slot, name, phase, reason, why: message });
+      this.#env.log[phase === "Failed" ? "warn" : "info"]("Reported a link", {
+        slot,
+        name,
+        phase,
+        reason,
+        why: message,
+      });
     }
     return done;
   }

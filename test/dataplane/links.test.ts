@@ -14,7 +14,8 @@ const SET = `${SETS}/${NODE}`;
 const PROMPTLY = { timeout: 20_000 };
 const PRIMARY_MAC = "fa:16:3e:00:00:aa";
 
-const dualStack = (n: number) => setEntry(n, { addresses: [`10.20.0.1${n}/24`, `fd20::1${n}/64`], gateway6: "fd20::1" });
+const dualStack = (n: number) =>
+  setEntry(n, { addresses: [`10.20.0.1${n}/24`, `fd20::1${n}/64`], gateway6: "fd20::1" });
 const [first, second] = [dualStack(1), dualStack(2)];
 const beside = setEntry(3, { addresses: ["10.0.0.13/24"], gateway: "10.0.0.1" });
 const adopted = setEntry(4, { origin: "Adopted", addresses: ["10.20.0.14/24", "10.20.0.44/24"] });
@@ -51,7 +52,9 @@ async function stateOf({ name }: Nic) {
   return { mtu, up: flags.includes("UP"), addresses, sysctls: await sysctls(name) };
 }
 const routing = async () =>
-  (await Promise.all(["-4", "-6"].flatMap((f) => [ip(`${f} rule`), ip(`${f} route show table all proto 152`)]))).join("");
+  (await Promise.all(["-4", "-6"].flatMap((f) => [ip(`${f} rule`), ip(`${f} route show table all proto 152`)]))).join(
+    "",
+  );
 const hostsOwn = async () => [
   JSON.stringify(await stateOf(nics.primary)),
   await ip("route show table main"),
@@ -117,14 +120,25 @@ describe("berth-node", () => {
     nics.beside = await host.plug(beside.mac, front);
     await configured(3);
 
-    expect((await links())[0]).toEqual({ slot: first.slot, portID: "port-1", name: nics.first.name, phase: "Configured" });
+    expect((await links())[0]).toEqual({
+      slot: first.slot,
+      portID: "port-1",
+      name: nics.first.name,
+      phase: "Configured",
+    });
     expect(await stateOf(nics.first)).toMatchObject({ mtu: 1400, up: true, addresses: ["10.20.0.11", "fd20::11"] });
+    expect((await cluster.api("GET", SET)).metadata.managedFields).toContainEqual(
+      expect.objectContaining({ manager: "berth-node", subresource: "status" }),
+    );
     expect(await hostsOwn()).toEqual(untouched);
   });
 
   test("answers ARP for an address only on its own NIC, of two in one subnet", async () => {
     await startBackend(host.netns, [80]);
-    for (const [{ mac }, address] of [[first, "10.20.0.11"], [second, "10.20.0.12"]] as const) {
+    for (const [{ mac }, address] of [
+      [first, "10.20.0.11"],
+      [second, "10.20.0.12"],
+    ] as const) {
       expect(await answer(storage, address)).toBe(`${address} 80`);
       expect(await storage.ip("neighbour", "show", address)).toContain(mac);
     }

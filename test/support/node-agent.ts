@@ -25,7 +25,10 @@ let plugged = 0;
  */
 export async function createNodeHost(cluster: Cluster, nodeName: string) {
   const netns = await createNetns("node");
-  const [env] = await Promise.all([agentPodEnv(cluster, nodeName), importPort(netns, Number(new URL(cluster.url).port))]);
+  const [env] = await Promise.all([
+    agentPodEnv(cluster, nodeName),
+    importPort(netns, Number(new URL(cluster.url).port)),
+  ]);
   const stateDir = join(tempDir(), "state");
   const empty = tempDir();
   let exposed: Promise<number> | undefined;

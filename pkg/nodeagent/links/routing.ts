@@ -4,7 +4,16 @@ import { canonicalAddress, canonicalCIDR, type Family, familyOf } from "../../ne
 import { isInside, overlap } from "../../net/ranges.ts";
 import { alone, everywhere } from "./ip-output.ts";
 import { addressesOf, primaryLinks } from "./match.ts";
-import { addressOf, type Host, type Link, MAIN_TABLE, type Route, type Routing, type Rule, type Step } from "./network.ts";
+import {
+  addressOf,
+  type Host,
+  type Link,
+  MAIN_TABLE,
+  type Route,
+  type Routing,
+  type Rule,
+  type Step,
+} from "./network.ts";
 
 /** A link's table is this plus its index, so no allocation has to be remembered. */
 const FIRST_TABLE = 15_210_000;
