@@ -19,7 +19,7 @@ export class Keeper {
   readonly #configurator: Configurator;
   /** By port, for the entries that no set lists. */
   #unlistedSince = new Map<string, number>();
-  #keywords: readonly string[] = [];
+  #keywords = new Set<string>();
 
   constructor(parts: KeeperParts, env: Environment) {
     this.#parts = parts;
@@ -29,7 +29,7 @@ export class Keeper {
 
   /** Whether a line of `ip monitor` may call for a pass. Most are about pods' links, and do not. */
   concerns(line: string): boolean {
-    return line.split(/[\s:]*\s|@/).some((word) => this.#keywords.includes(word)) || line.includes(`proto ${PROTOCOL}`);
+    return line.split(/:?\s+|@/).some((word) => this.#keywords.has(word)) || line.includes(`proto ${PROTOCOL}`);
   }
 
   /** Runs one pass, and resolves to a report on each entry of the set. Passes must not overlap. */
@@ -44,11 +44,11 @@ export class Keeper {
     await file.save({ duties });
 
     // Before the look, so that a link which arrives just after it is not missed.
-    this.#keywords = [...this.#keywords, ...entries.map(macOf)];
+    for (const entry of entries) this.#keywords.add(macOf(entry));
     const host = await network.observe();
     const matches = [...matchLinks(entries, host)];
     const names = matches.flatMap(([, match]) => (match.kind === "missing" ? [] : (match.link?.name ?? [])));
-    this.#keywords = entries.length === 0 ? [] : [...entries.map(macOf), ...names, "default"];
+    this.#keywords = new Set(entries.length === 0 ? [] : [...entries.map(macOf), ...names, "default"]);
 
     const states = await devices.sync(matches.flatMap(asDevice), signal);
     const kept = new Map(matches.filter(([entry]) => keepsLink(entry, states.get(entry.slot))));
