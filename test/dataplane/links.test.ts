@@ -144,6 +144,13 @@ describe("berth-node", () => {
     }
   });
 
+  test.each([0, 2, 1])("is reached beside the primary NIC when the host's rp_filter is %i", async (mode) => {
+    await host.netns.run("sh", "-c", `echo ${mode} > /proc/sys/net/ipv4/conf/all/rp_filter`);
+    await front.ip("neighbour", "flush", "all");
+    for (const address of ["10.0.0.5", "10.0.0.13"]) expect(await answer(front, address)).toBe(`${address} 80`);
+    expect(await front.ip("neighbour", "show", "10.0.0.5")).toContain(PRIMARY_MAC);
+  });
+
   test("sends each address's traffic by its own NIC, through ports that drop any other", async () => {
     await secure(front, nics.primary, "10.0.0.5");
     await secure(front, nics.beside, "10.0.0.13");

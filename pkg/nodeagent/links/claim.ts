@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { SetInterface } from "../../apis/node-interface-set.ts";
 import { addressesOf } from "./match.ts";
-import { addressOf, type Link, SETTINGS, type Settings, type Step } from "./network.ts";
+import { addressOf, type Link, SETTINGS, type Setting, type Settings, type Step } from "./network.ts";
 
 /** What the agent has done to one link, and so may undo. A link that is plugged in again has a new index. */
 export const claimSchema = z.object({
@@ -21,6 +21,11 @@ export interface LinkPlan {
   readonly during: Claim;
   /** Holds once every step has worked. Undefined if nothing is wanted of the link. */
   readonly after: Claim | undefined;
+}
+
+interface Change {
+  readonly setting: Setting;
+  readonly value: number;
 }
 
 const WITH_ADDRESSES: Settings = {
@@ -52,33 +57,49 @@ export function planLink(
 ): LinkPlan {
   const addresses = planAddresses(link, entry ? addressesOf(entry) : [], claim?.addresses ?? []);
   const wanted = entry ? wantedSettings(entry, (claim?.settings.up?.found ?? current.up) === 1) : {};
-  const sets: Step[] = [];
-  const restores: Step[] = [];
-  const during: Claim["settings"] = { ...claim?.settings };
-  const after: Claim["settings"] = {};
+  const settings = planSettings(current, wanted, claim?.settings ?? {});
+  const restores = settings.restores.filter(({ setting }) => !(setting === "up" && addresses.hostHasSome));
 
+  const identity = { index: link.index, mac: link.mac ?? "" };
+  const set = (change: Change): Step => ({ kind: "set", link: link.name, ...change });
+  const address = (action: "add" | "delete", cidr: string): Step => ({
+    kind: "address",
+    action,
+    link: link.name,
+    cidr,
+  });
+  return {
+    steps: [
+      ...settings.sets.map(set),
+      ...addresses.surplus.map((cidr) => address("delete", cidr)),
+      ...addresses.lacking.map((cidr) => address("add", cidr)),
+      ...restores.map(set),
+    ],
+    during: { ...identity, settings: settings.during, addresses: [...addresses.own, ...addresses.surplus] },
+    after: entry && { ...identity, settings: settings.after, addresses: addresses.own },
+  };
+}
+
+/** A setting that is no longer wanted is restored only while it still has berth's value. */
+function planSettings(current: Settings, wanted: Settings, recorded: Claim["settings"]) {
+  const sets: Change[] = [];
+  const restores: Change[] = [];
+  const during = { ...recorded };
+  const after: Claim["settings"] = {};
   for (const setting of SETTINGS) {
-    const [now, value, record] = [current[setting], wanted[setting], claim?.settings[setting]];
+    const [now, value] = [current[setting], wanted[setting]];
     if (now === undefined) continue;
-    const isOurs = record?.set.includes(now) ?? false;
-    const found = record?.found ?? now;
+    const found = recorded[setting]?.found ?? now;
+    const isOurs = recorded[setting]?.set.includes(now) ?? false;
     if (value !== undefined) {
       after[setting] = { found, set: [value] };
       during[setting] = { found, set: isOurs && now !== value ? [value, now] : [value] };
-      if (now !== value) sets.push({ kind: "set", link: link.name, setting, value });
-    } else if (isOurs && now !== found && !(setting === "up" && addresses.hostHasSome)) {
-      restores.unshift({ kind: "set", link: link.name, setting, value: found });
+      if (now !== value) sets.push({ setting, value });
+    } else if (isOurs && now !== found) {
+      restores.unshift({ setting, value: found });
     }
   }
-
-  const identity = { index: link.index, mac: link.mac ?? "" };
-  const step = (action: "add" | "delete") => (cidr: string) =>
-    ({ kind: "address", action, link: link.name, cidr }) as const;
-  return {
-    steps: [...sets, ...addresses.surplus.map(step("delete")), ...addresses.lacking.map(step("add")), ...restores],
-    during: { ...identity, settings: during, addresses: [...addresses.own, ...addresses.surplus] },
-    after: entry && { ...identity, settings: after, addresses: addresses.own },
-  };
+  return { sets, restores, during, after };
 }
 
 /** An address that the host has, under any prefix length, stays the host's. So does one of berth's that DHCP took over. */
