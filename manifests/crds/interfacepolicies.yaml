@@ -197,7 +197,7 @@ spec:
                             minLength: 1
                             maxLength: 255
                       securityGroups:
-                        description: Kept in sync on created ports. If unset, a new port gets the project's default group.
+                        description: Kept in sync on created ports. The project's default group if unset.
                         maxItems: 16
                         type: array
                         items:

@@ -81,7 +81,7 @@ spec:
                       slot:
                         type: string
                         minLength: 1
-                        maxLength: 160
+                        maxLength: 255
                         description: "`<policy>/<entry>/<n>`."
                       state:
                         type: string
@@ -220,7 +220,7 @@ spec:
                       slot:
                         type: string
                         minLength: 1
-                        maxLength: 160
+                        maxLength: 255
                         description: "`<policy>/<entry>/<n>`."
                       portID:
                         description: The port, once there is one.
@@ -261,7 +261,7 @@ spec:
                       slot:
                         type: string
                         minLength: 1
-                        maxLength: 160
+                        maxLength: 255
                         description: "`<policy>/<entry>/<n>`."
                       portID:
                         type: string

@@ -28,7 +28,10 @@ spec:
         - name: berth-node
           image: berth-ccm:0.1.0
           command: [berth-node]
-          args: [--dev-dir=/host/dev]
+          args:
+            - --dev-dir=/host/dev
+            # Name the pod network, or a pod gets no answer from a secondary address of its own Node:
+            # - --cluster-cidr=10.244.0.0/16
           env:
             - name: NODE_NAME
               valueFrom: { fieldRef: { fieldPath: spec.nodeName } }

@@ -73,7 +73,7 @@ const entry = z
     subnet: reference.optional().describe("The subnet that gives each port its address. Set this or `network`."),
     securityGroups: list(reference, 16)
       .optional()
-      .describe("Kept in sync on created ports. If unset, a new port gets the project's default group."),
+      .describe("Kept in sync on created ports. The project's default group if unset."),
     portSecurity: z
       .boolean()
       .optional()

@@ -4,7 +4,7 @@ import { addressing, deletionPolicy, deviceKind, vnicType } from "./interface-fi
 import { limits } from "./resources.ts";
 import { conditions, keyedBy, list, observedGeneration, text, timestamp } from "./schema.ts";
 
-const slot = text(160).describe("`<policy>/<entry>/<n>`.");
+const slot = text(255).describe("`<policy>/<entry>/<n>`.");
 const cloudID = text(64);
 const reason = text(limits.reason).optional().describe("The cause, as one word for programs.");
 const message = z.string().max(limits.message).optional().describe("The cause and the fix, for people.");
