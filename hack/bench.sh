@@ -2,7 +2,7 @@
 # Usage: hack/bench.sh [--list] [NAME...]
 #
 # Runs the named benchmarks, or all, and prints a table.
-# Exits 1 if a figure misses its target. Use an otherwise idle machine; those of the gateway need root,
+# Exits 1 if a figure misses its target. Use an otherwise idle machine; those of the agents need root,
 # and `octavia` a running OpenStack lab in $BERTH_OPENSTACK_LAB.
 set -euo pipefail
 # shellcheck source=common.sh

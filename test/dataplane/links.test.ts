@@ -68,7 +68,7 @@ async function metric(pattern: RegExp) {
 }
 const passes = () => metric(/^workqueue_work_duration_seconds_count/);
 
-/** Resolves once a pass that began after the change has ended. */
+/** Makes the change, and waits for the next pass to end. */
 async function passAfter(change: () => Promise<unknown>) {
   const before = await passes();
   await change();
