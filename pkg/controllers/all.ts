@@ -1,5 +1,6 @@
 import type { ControllerDefinition } from "./controller.ts";
 import { endpointsController } from "./endpoints/controller.ts";
+import { interfaceController } from "./interfaces/controller.ts";
 import { lifecycleController } from "./lifecycle/controller.ts";
 import { nodeController } from "./node/controller.ts";
 import { nodeSyncController } from "./nodesync/controller.ts";
@@ -16,4 +17,5 @@ export const controllers: readonly ControllerDefinition[] = [
   routeController,
   nodeSyncController,
   notifyController,
+  interfaceController,
 ];

@@ -5,7 +5,10 @@ export interface Step {
   readonly name: string;
   /** Steps that must be done first. */
   readonly needs?: readonly string[];
-  /** Keys of the resources that it touches, such as `port/<id>`. No two steps that share one run together. */
+  /**
+   * Keys of the resources that it touches, such as `port/<id>`. No two steps that share one run together. They are read
+   * once its needs are done, so a getter can name what an earlier step has created.
+   */
   readonly locks?: readonly string[];
   /** Counted from when the locks are held. */
   readonly deadlineMs?: number;

@@ -1,4 +1,4 @@
-import type { Node } from "../../kube/objects.ts";
+import type { KubeObject } from "../../kube/objects.ts";
 import type { ControllerContext } from "../controller.ts";
 import type { Problem } from "./problems.ts";
 
@@ -17,7 +17,7 @@ export class Warnings {
     this.#context = context;
   }
 
-  raise(node: Node, { reason, message, detail }: Problem): void {
+  raise(node: KubeObject, { reason, message, detail }: Problem): void {
     const { clock, events, log } = this.#context;
     const told = this.#told.get(node.metadata.uid) ?? new Map<string, { message: string; at: number }>();
     const last = told.get(reason);
@@ -29,7 +29,7 @@ export class Warnings {
   }
 
   /** The Node is well or gone, so its next problem is news. */
-  clear(node: Node): void {
+  clear(node: KubeObject): void {
     this.#told.delete(node.metadata.uid);
   }
 }

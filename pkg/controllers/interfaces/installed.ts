@@ -1,0 +1,36 @@
+import { interfacePolicies, nodeInterfaceSets } from "../../apis/resources.ts";
+import { isForbidden, KubeError } from "../../kube/errors.ts";
+import { describeError } from "../../observability/logger.ts";
+import { pause } from "../../runtime/clock.ts";
+import type { ControllerContext } from "../controller.ts";
+
+const LOOK_AGAIN_MS = 10_000;
+/** No object has this name, so the list costs nothing. */
+const NOTHING = { fieldSelector: "metadata.name=-" };
+
+/** Resolves once both kinds can be listed, or the signal has aborted. Most clusters never install them. */
+export async function untilInstalled(
+  { kube, clock, log }: Pick<ControllerContext, "kube" | "clock" | "log">,
+  signal: AbortSignal,
+): Promise<void> {
+  let said: string | undefined;
+  while (!signal.aborted) {
+    try {
+      await kube.list(interfacePolicies, signal, NOTHING);
+      await kube.list(nodeInterfaceSets, signal, NOTHING);
+      return;
+    } catch (error) {
+      const until = obstacle(error);
+      if (until && until !== said) log.info("Interface policies are not in use", { until });
+      if (!until && !signal.aborted) log.debug("Cannot look for the CRDs", { error: describeError(error) });
+      said = until ?? said;
+    }
+    await pause(clock, LOOK_AGAIN_MS, signal);
+  }
+}
+
+/** Undefined for an outage, which the shared caches report. */
+function obstacle(error: unknown): string | undefined {
+  if (isForbidden(error)) return "the role allows them, as manifests/rbac.yaml does";
+  return error instanceof KubeError && error.status === 404 ? "manifests/crds is applied" : undefined;
+}
