@@ -37,7 +37,7 @@ test("berth-ccm is ready without the CRDs, serves them once they come, shows its
   expect(locks).toContainEqual({ key: `server/${server.providerID}`, holder: attach, waiting: [attach] });
 
   await expect.poll(rig.ports).toHaveLength(3);
-  await ccm.kill();
+  await ccm.stop("SIGKILL");
   rig.cloud.clearFaults();
   expect(await rig.entries("a")).toEqual([]);
   await rig.lead();

@@ -48,7 +48,7 @@ export const interfaceController: ControllerDefinition = {
   },
 };
 
-export const RESYNC_MS = 5 * 60_000;
+const RESYNC_MS = 5 * 60_000;
 /** A pass spends its time waiting for the cloud to attach. */
 const WORKERS = 16;
 

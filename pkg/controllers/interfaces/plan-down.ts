@@ -2,7 +2,7 @@ import type { SetInterface } from "../../apis/node-interface-set.ts";
 import type { InterfacePort } from "../../cloudprovider/interfaces.ts";
 import { type Decision, type Down, inUse, isHeldElsewhere, isOwn, type Situation } from "./situation.ts";
 
-export const AGENT_PATIENCE_MS = 2 * 60_000;
+const AGENT_PATIENCE_MS = 2 * 60_000;
 
 /** The next thing to do about an entry that is to go. Undefined drops it and leaves its port as it is. */
 export function planDown(recorded: SetInterface, situation: Situation): Decision | undefined {

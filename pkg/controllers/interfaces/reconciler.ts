@@ -9,7 +9,7 @@ import { Setbacks } from "./setbacks.ts";
 import type { NodeState } from "./situation.ts";
 import { hasFinalizer } from "./writer.ts";
 
-export const NODE_PATIENCE_MS = 10 * 60_000;
+const NODE_PATIENCE_MS = 10 * 60_000;
 
 interface Parts extends PassParts {
   readonly context: PassParts["context"] & Pick<ControllerContext, "cluster">;

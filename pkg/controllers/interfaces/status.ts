@@ -5,7 +5,7 @@ import { isHeld } from "./plan.ts";
 import type { Setbacks } from "./setbacks.ts";
 import { type Decision, isWork, type Situation, type Standing } from "./situation.ts";
 
-export const STUCK_AFTER_MS = 30 * 60_000;
+const STUCK_AFTER_MS = 30 * 60_000;
 
 export interface Readiness {
   readonly status: "True" | "False";

@@ -1,0 +1,168 @@
+import { expect, test } from "vitest";
+import type { InterfacePort } from "../../cloudprovider/interfaces.ts";
+import { entryFor } from "./entry.ts";
+import { planInterfaces } from "./plan.ts";
+import type { WantedSlot } from "./policy/wanted.ts";
+import type { Decision, Situation } from "./situation.ts";
+import { planSweep } from "./sweep.ts";
+
+const [SERVER, SLOT, NOW] = ["cloud:///1", "p/data/0", Date.parse("2030-01-01T00:00:00Z")];
+const device = { kind: "RDMA", resourceName: "example.com/rdma", shares: 200 } as const;
+
+function want(entry: object = {}, slot = SLOT): WantedSlot {
+  const defaults = { vnicType: "normal", source: "Create", addressing: "Static", deletionPolicy: "Delete" } as const;
+  const resolved = { networkID: "net", subnetID: "sub", mtu: 1500, portSecurity: true, securityGroupIDs: ["g"] };
+  return { slot, policy: "p", entry: { name: "data", count: 1, ...defaults, ...entry }, resolved, mtu: 1500 };
+}
+
+const at = (address: string, subnetID = "sub") => ({ addresses: [{ address, prefixLength: 24, subnetID }] });
+
+const port = (id: string, fields: Partial<InterfacePort> = {}): InterfacePort => ({
+  id,
+  mac: "fa:16:3e:00:00:01",
+  networkID: "net",
+  ...at("10.0.0.9"),
+  vnicType: "normal",
+  portSecurity: true,
+  securityGroupIDs: ["g"],
+  tags: [],
+  createdAt: 0,
+  attachedTo: SERVER,
+  mark: { kind: "own", providerID: SERVER, slot: SLOT },
+  ...fields,
+});
+const free = (id: string, fields = {}) => port(id, { attachedTo: undefined, ...fields });
+const taken = (id: string) => port(id, { attachedTo: "cloud:///2" });
+const unmarked = (id: string, fields = {}) => port(id, { mark: { kind: "none" }, ...fields });
+const primary = unmarked("0", at("10.0.0.2"));
+
+const entry = (fields = {}) => ({ ...entryFor(want(), port("a")), ...fields });
+const releasing = (seconds: number, fields = {}) =>
+  entry({ state: "Releasing", releasingSince: new Date(NOW - seconds * 1000).toISOString(), ...fields });
+const link = (phase: string, fields = {}) => ({ slot: SLOT, portID: "a", phase, ...fields });
+const others = (slots: string[], portIDs: string[]) => ({ slots: new Set(slots), portIDs: new Set(portIDs) });
+
+/** Unless the case says otherwise, the slot is wanted, and records the attached port `a`. */
+function plan({ slots = [want()], frozen = [], ports = [port("a")], gone = false, ...rest }) {
+  const { primaryAddress, ...situation } = { primaryAddress: "10.0.0.2", ...rest };
+  const node = { kind: "present", wanted: { slots, frozen: new Set<string>(frozen) }, primaryAddress } as const;
+  const usual: Situation = {
+    now: NOW,
+    providerID: SERVER,
+    node,
+    server: { gone, ports },
+    entries: [entry()],
+    links: [],
+    elsewhere: others([], []),
+  };
+  return planInterfaces({ ...usual, ...situation });
+}
+
+/** What is done or awaited, and in brackets what the set records until then. */
+function told(decision: Decision): string {
+  const words = (): unknown[] => {
+    switch (decision.kind) {
+      case "hold":
+        return ["hold"];
+      case "rest":
+        return [decision.standing.reason ?? decision.standing.phase, decision.recheckMs];
+      case "down":
+        return [decision.detach && "detach", decision.disposal, decision.portID];
+      case "up":
+        return [
+          !decision.port && "create",
+          decision.update && "update",
+          decision.attach && "attach",
+          decision.port?.id,
+        ];
+    }
+  };
+  const recorded = decision.entry && `[${decision.entry.state} ${decision.entry.portID}]`;
+  return [...words(), recorded].filter(Boolean).join(" ");
+}
+
+const cases = (table: Record<string, [object, ...string[]]>) =>
+  Object.entries(table).map(([name, [given, ...expected]]) => ({ name, given, expected }));
+const check = ({ given, expected }) => expect(plan(given).map(told)).toEqual(expected);
+
+const fresh = { entries: [] };
+const unwanted = { slots: [] };
+
+// biome-ignore format: a table
+test.each(cases({
+  "a new slot gets a port": [{ ...fresh, ports: [] }, "create attach"],
+  "a served slot needs nothing": [{}, "Attached [Present a]"],
+  "a port that a crash left unattached is used": [{ ...fresh, ports: [free("a")] }, "attach a"],
+  "a port that a crash left unrecorded is recorded": [fresh, "Attached [Present a]"],
+  "of duplicates the attached one stays": [{ ...fresh, ports: [free("a"), port("b", { createdAt: 9 })] }, "Attached [Present b]", "delete a"],
+  "of free duplicates the oldest stays": [{ ...fresh, ports: [free("a", { createdAt: 9 }), free("b")] }, "attach b", "delete a"],
+  "a leftover on another network is replaced": [{ ...fresh, ports: [free("a", { networkID: "old" })] }, "create attach", "delete a"],
+  "a port detached by hand is attached again": [{ ports: [free("a")] }, "attach a [Present a]"],
+  "a port deleted by hand is replaced": [{ ports: [] }, "create attach [Present a]"],
+  "a port on another server is left alone": [{ ports: [taken("a")] }, "PortInUse [Present a]"],
+  "security groups are kept in sync": [{ ports: [port("a", { securityGroupIDs: [] })] }, "update a [Present a]"],
+  "port security is kept in sync": [{ slots: [want({ portSecurity: false })] }, "update a [Present a]"],
+  "a port that has lost its mark is not changed": [{ ports: [unmarked("a", { securityGroupIDs: [] })] }, "PortNotOwned [Present a]"],
+  "a name that now means another network replaces nothing": [{ ports: [port("a", { networkID: "old" })] }, "PortMismatch [Present a]"],
+  "an agent cannot release a wanted port": [{ links: [link("Released")] }, "Attached [Present a]"],
+  "a frozen policy's drift is not repaired": [{ ...unwanted, frozen: ["p"], ports: [free("a"), free("b")] }, "hold [Present a]", "hold"],
+}))("up: $name", check);
+
+const adopting = (fields = {}) => ({ ...fresh, slots: [want({ source: "Adopt", ...fields })] });
+const adopted = { origin: "Adopted" };
+
+// biome-ignore format: a table
+test.each(cases({
+  "takes the first port but the primary one": [{ ...adopting(), ports: [primary, unmarked("a"), unmarked("b")] }, "Attached [Present a]"],
+  "gives no port to two slots": [{ ...fresh, slots: [want({ source: "Adopt" }), want({ source: "AdoptOrCreate" }, "p/data/1")], ports: [primary, unmarked("a")] }, "Attached [Present a]", "create attach"],
+  "wants every tag": [{ ...adopting({ adoptTags: ["x", "y"] }), ports: [primary, unmarked("a", { tags: ["x"] }), unmarked("b", { tags: ["y", "x"] })] }, "Attached [Present b]"],
+  "passes over what does not fit or is marked": [{ ...adopting(), ports: [primary, unmarked("a", { networkID: "x" }), unmarked("b", { vnicType: "direct" }), unmarked("c", at("10.1.0.9", "x")), port("d", { mark: { kind: "other" } })] }, "NoPortToAdopt"],
+  "waits until the primary port is known": [{ ...adopting({ source: "AdoptOrCreate" }), primaryAddress: undefined, ports: [primary] }, "PrimaryPortUnknown"],
+  "is not tried for source Create": [{ ...fresh, ports: [primary, unmarked("a")] }, "create attach"],
+  "keeps its choice, and leaves the port's groups": [{ ...adopting(), entries: [entry(adopted)], ports: [primary, unmarked("1"), unmarked("a", { securityGroupIDs: [] })] }, "Attached [Present a]"],
+  "does not attach a port again": [{ ...adopting(), entries: [entry(adopted)], ports: [primary] }, "NoPortToAdopt"],
+  "waits for the port of a renamed entry": [{ slots: [want({ source: "AdoptOrCreate" }, "p/new/0")], entries: [entry(adopted)], ports: [primary, unmarked("a")] }, "WaitingForAgent 120000 [Releasing a]", "WaitingForRelease"],
+  "ends with the agent's part": [{ ...unwanted, entries: [releasing(1, adopted)], ports: [unmarked("a")], links: [link("Released")] }],
+}))("adoption $name", check);
+
+const going = (seconds: number, fields = {}) => ({ ...unwanted, entries: [releasing(seconds, fields)] });
+
+// biome-ignore format: a table
+test.each(cases({
+  "the agent is asked first": [unwanted, "WaitingForAgent 120000 [Releasing a]"],
+  "a released port is detached and deleted": [{ ...going(1), links: [link("Released")] }, "detach delete a [Releasing a]"],
+  "Retain unmarks instead": [going(120, { deletionPolicy: "Retain" }), "detach disown a [Releasing a]"],
+  "a report on another port does not count": [{ ...going(119), links: [link("Released", { portID: "b" })] }, "WaitingForAgent 1000 [Releasing a]"],
+  "an agent cannot hold a plain NIC": [{ ...going(120), links: [link("Configured", { reason: "InUse" })] }, "detach delete a [Releasing a]"],
+  "a start in the future counts as now": [going(-9999), "WaitingForAgent 120000 [Releasing a]"],
+  "a device waits for a silent agent": [going(9999, { device }), "WaitingForAgent [Releasing a]"],
+  "a device waits for its pod": [{ ...going(9999, { device }), links: [link("Configured", { reason: "InUse" })] }, "InUse [Releasing a]"],
+  "a device whose Node is gone does not": [{ ...going(120, { device }), node: { kind: "gone" } }, "detach delete a [Releasing a]"],
+  "a Node that may return keeps all": [{ ...going(9999), node: { kind: "away" } }, "hold [Releasing a]"],
+  "a slot that is wanted again in time stays": [{ entries: [releasing(1)] }, "Attached [Present a]"],
+  "a release that may have detached runs to its end": [{ entries: [releasing(120)] }, "detach delete a [Releasing a]"],
+  "a port on another server is left alone": [{ ...going(120), ports: [taken("a")] }, "PortInUse [Releasing a]"],
+  "a port without the mark is only forgotten": [{ ...going(120), ports: [unmarked("a")] }],
+  "a port that no set records goes at once": [{ ...unwanted, ...fresh, ports: [port("a"), taken("b")] }, "detach delete a"],
+  "a gone server needs no agent and no detach": [{ gone: true, entries: [entry({ device })] }, "delete a [Releasing a]"],
+  "a gone server ends the wait for its Node": [{ gone: true, node: { kind: "away" } }, "delete a [Releasing a]"],
+  "a gone server gets no new port": [{ ...fresh, gone: true, ports: [] }, "ServerNotFound"],
+  "another project's credentials take no link down": [{ gone: true, ports: [] }, "ServerNotFound [Present a]"],
+  "a port that the server's new name wants stays": [{ node: { kind: "gone" }, elsewhere: others([SLOT], []) }],
+  "a port that the server's old name records stays": [{ ...unwanted, ...fresh, elsewhere: others([], ["a"]) }],
+}))("down: $name", check);
+
+test("an entry follows the policy, with the device's shares filled in", () => {
+  const shares = (kind: string) => plan({ slots: [want({ device: { kind } })] })[0]?.entry?.device?.shares;
+  expect([shares("RDMA"), shares("VFIO")]).toEqual([200, 1]);
+});
+
+test("the sweep takes only old, free ports of servers that no pass looks after", () => {
+  const young = [NOW - 599_000, Infinity].map((createdAt) => free("young", { createdAt }));
+  const own = [free("old"), port("attached"), taken("taken"), ...young];
+  const swept = (served: boolean, alive: boolean) =>
+    Object.values(planSweep({ own, hasServer: () => alive }, () => served, NOW)).map((all) => all.map(({ id }) => id));
+  expect(swept(false, true)).toEqual([["old"], ["attached", "taken"]]);
+  expect(swept(false, false)).toEqual([["old", "attached"], ["taken"]]);
+  expect(swept(true, true)).toEqual([[], []]);
+});
