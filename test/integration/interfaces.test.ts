@@ -301,6 +301,17 @@ describe("the interface controller", () => {
     expect((await rig.set("a")).metadata.generation).toBe(metadata.generation);
   });
 
+  test("an unmanaged Node keeps what it has and gets nothing more", async () => {
+    const { rig, cloud, leader } = await served();
+    const passes = await leader.added("Interfaces");
+    await rig.k8s.patchNode("a", { metadata: { labels: { "berth-ccm.dev/unmanaged": "true" } } });
+    await expect.poll(() => leader.added("Interfaces")).toBeGreaterThan(passes);
+    await rig.apply({ name: "other" });
+    await expect.poll(async () => (await rig.policy()).status?.observedGeneration).toBe(2);
+    await leader.resync(30 * MINUTE);
+    expect([await rig.entries("a"), cloud.writes()]).toMatchObject([[{ state: "Present" }], []]);
+  });
+
   test("under another cluster ID it changes nothing and names the flag", async () => {
     const { rig, cloud, leader } = await served();
     await leader.stop();

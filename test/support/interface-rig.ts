@@ -21,9 +21,16 @@ function skippingClock() {
     now: () => Date.now() + skipped,
     monotonic: () => performance.now() + skipped,
     after(ms, callback) {
-      const cancel = () => void (timers.delete(timer) && stop());
-      const timer = { due: clock.monotonic() + ms, fire: () => (cancel(), callback()) };
-      const stop = systemClock.after(ms, timer.fire);
+      function cancel() {
+        timers.delete(timer);
+        stop();
+      }
+      function fire() {
+        cancel();
+        callback();
+      }
+      const timer = { due: clock.monotonic() + ms, fire };
+      const stop = systemClock.after(ms, fire);
       timers.add(timer);
       return cancel;
     },

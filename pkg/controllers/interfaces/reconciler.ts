@@ -2,6 +2,7 @@ import type { NodeInterfaceSet, SetInterface } from "../../apis/node-interface-s
 import type { Node } from "../../kube/objects.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
+import { isManaged } from "../node/state.ts";
 import { cacheIsBehind, Pass, type PassParts, type Subject } from "./pass.ts";
 import { policyOf, type Wanted, type Wants } from "./policy/wanted.ts";
 import { type Caches, primaryAddressOf } from "./roster.ts";
@@ -58,14 +59,13 @@ export class Reconciler {
     }
     const pass = (state: NodeState) => this.#pass({ name, providerID, state, node, set }, signal);
 
-    if (node && roster.serverOf(node) === providerID) {
-      return wants.during(node, async (wanted) => {
-        if (set?.metadata.deletionTimestamp && isNeeded(set, wanted)) return this.#bequeath(node, set, signal);
-        return pass({ kind: "present", wanted, primaryAddress: primaryAddressOf(node) });
-      });
-    }
-    if (node) return pass({ kind: node.spec.providerID ? "gone" : "away" });
-    return this.#withoutNode(name, pass);
+    if (!node) return this.#withoutNode(name, pass);
+    if (!node.spec.providerID || !isManaged(node)) return pass({ kind: "away" });
+    if (roster.serverOf(node) !== providerID) return pass({ kind: "gone" });
+    return wants.during(node, async (wanted) => {
+      if (set?.metadata.deletionTimestamp && isNeeded(set, wanted)) return this.#bequeath(node, set, signal);
+      return pass({ kind: "present", wanted, primaryAddress: primaryAddressOf(node) });
+    });
   }
 
   async #withoutNode(name: string, pass: (state: NodeState) => Promise<Outcome>): Promise<Outcome> {

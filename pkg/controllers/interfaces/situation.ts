@@ -6,7 +6,7 @@ import type { Wanted, WantedSlot } from "./policy/wanted.ts";
 export type NodeState =
   /** `primaryAddress` is its first InternalIP, in canonical form. */
   | { readonly kind: "present"; readonly wanted: Wanted; readonly primaryAddress: string | undefined }
-  /** Gone or without a providerID, and it may yet return. */
+  /** Gone, without a providerID or labelled unmanaged, and it may yet return. */
   | { readonly kind: "away" }
   /** Gone for good, or its name now stands for another server. */
   | { readonly kind: "gone" };
