@@ -26,6 +26,7 @@ type Settings = Pick<OpenStackConfig, "networking" | "regionalProviderID"> & {
   readonly auth: Pick<OpenStackConfig["auth"], "region">;
   /** The client must then be one that keeps tags and metadata. */
   readonly offersEntries?: boolean;
+  readonly interfaces?: { readonly inUse: boolean };
 };
 
 /** Nodes as Nova servers. */
@@ -49,7 +50,7 @@ export class OpenStackInstances implements Instances {
     { maxAgeMs, known }: { readonly maxAgeMs: number; readonly known?: readonly NodeAddress[] },
     signal: AbortSignal,
   ): Promise<Lookup<InstanceDetails>> {
-    const { auth, networking } = this.#settings;
+    const { auth, networking, interfaces } = this.#settings;
     const target = targetOf(node, auth.region);
     if ("reason" in target) return target;
     const { servers, ports, subports } = await translating(this.#machines.find(target, maxAgeMs, signal));
@@ -60,9 +61,10 @@ export class OpenStackInstances implements Instances {
     const [instanceType, trunked] = await translating(
       Promise.all([this.#instanceType(server, signal), this.#trunked(subports, signal)]),
     );
+    const sources = withoutInterfaces(server, ports, { known, inUse: interfaces?.inUse ?? false });
     const instance = {
       ...lookup.instance,
-      addresses: nodeAddresses({ ...withoutInterfaces(server, ports, known), trunked }, networking, known),
+      addresses: nodeAddresses({ ...sources, trunked }, networking, known),
       instanceType,
       zone: sanitizedLabel(server["OS-EXT-AZ:availability_zone"]),
       region: sanitizedLabel(auth.region),

@@ -30,13 +30,14 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm", files
       // A ch-k8s-lbaas file stands for a controller that runs beside another cloud controller manager.
       const offersOctavia = openstack.loadBalancer.enabled && config.origin !== "lbaas";
       const octavia = { cloud, config: openstack, resyncIntervalMs: config.loadBalancer.resyncIntervalMs };
+      const interfaces = new NeutronInterfaces(cloud, openstack, context);
       const closing = new AbortController();
       if (files) void new CredentialsReload(cloud, files, context).run(closing.signal);
       return {
         loadBalancer: offersOctavia ? new OctaviaLoadBalancer(octavia, context) : undefined,
         l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
-        instances: new OpenStackInstances(cloud, { ...openstack, offersEntries }, context.clock),
-        interfaces: new NeutronInterfaces(cloud, openstack, context),
+        instances: new OpenStackInstances(cloud, { ...openstack, offersEntries, interfaces }, context.clock),
+        interfaces,
         routes: routerID === undefined ? undefined : new NeutronRoutes(cloud.neutron, routerID, context),
         close() {
           closing.abort();

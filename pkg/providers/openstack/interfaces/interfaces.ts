@@ -46,6 +46,7 @@ export class NeutronInterfaces implements Interfaces {
   readonly #listing: Snapshot<PortListing>;
   /** Neutron cannot match the start of a name, so those who ask about different servers share one list. */
   readonly #marked: Snapshot<readonly Port[]>;
+  #inUse = false;
 
   constructor(cloud: OpenStack, settings: Settings, context: Pick<ProviderContext, "cluster" | "clock">) {
     const { cluster, clock } = context;
@@ -62,6 +63,11 @@ export class NeutronInterfaces implements Interfaces {
     });
   }
 
+  /** The controller lists before it does anything else, and only in a cluster that has its CRDs. */
+  get inUse(): boolean {
+    return this.#inUse;
+  }
+
   canonical(providerID: string): string | undefined {
     const target = targetOf({ name: "", providerID }, this.#settings.auth.region);
     return target.kind === "id" ? this.#providerID(target.id) : undefined;
@@ -72,6 +78,7 @@ export class NeutronInterfaces implements Interfaces {
   }
 
   list(signal: AbortSignal): Promise<PortListing> {
+    this.#inUse = true;
     return translating(this.#listing.get(0, signal));
   }
 

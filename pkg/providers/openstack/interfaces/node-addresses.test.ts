@@ -44,8 +44,8 @@ describe.each([
   ["alone", 1],
   ["in a crowd", 8],
 ])("a Node that is looked up %s by a new leader", (_, callers) => {
-  async function addresses(shown: string[] = []) {
-    const settings = { auth: cloud.credentials, networking, regionalProviderID: false };
+  async function addresses(shown: string[] = [], inUse = true) {
+    const settings = { auth: cloud.credentials, networking, regionalProviderID: false, interfaces: { inUse } };
     const instances = new OpenStackInstances(clientOf(cloud), settings, jumpingClock());
     const options = { maxAgeMs: 0, known: shown.map((address) => ({ type: "InternalIP", address })) };
     const node = { name: "node", providerID: server.providerID };
@@ -97,6 +97,13 @@ describe.each([
     await freeze("nova");
     await cloud.detachPort(server.id, port.id);
     expect(await addresses([ip_address])).toContain(ip_address);
+  });
+
+  test("has the address of a port that only Nova shows, in a cluster that uses no interfaces", async () => {
+    const port = await cloud.create("neutron", "port", { network_id: storage.networkID });
+    await freeze("neutron");
+    await cloud.attachPort(server.id, port.id);
+    expect(await addresses([], false)).toContain(port.fixed_ips[0].ip_address);
   });
 
   test("has Nova's addresses in a cloud that hides its ports", async () => {

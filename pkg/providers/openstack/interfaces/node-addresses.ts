@@ -20,20 +20,21 @@ function onAnyOf(ports: readonly Port[]) {
  * A server and its ports as they would be without the secondary interfaces that berth made.
  *
  * Nova and Neutron are never read in the same instant, and Nova's addresses lag. So Nova may show an address whose port
- * is not among `ports`, having just come or gone, and nothing says whose it is. Such an address is held back until a
- * reading has its port, unless the Node shows it already (`known`). That takes no memory and no further call.
+ * is not among `ports`, having just come or gone, and nothing says whose it is. Where interfaces are `inUse`, such an
+ * address is held back until a reading has its port, unless the Node shows it already (`known`). Elsewhere it counts: its
+ * port may be another project's, which no reading will ever have.
  */
 export function withoutInterfaces(
   server: Server,
   all: readonly Port[],
-  known: readonly NodeAddress[] = [],
+  { known = [], inUse }: { readonly known?: readonly NodeAddress[] | undefined; readonly inUse: boolean },
 ): { readonly server: Server; readonly ports: readonly Port[] } {
   // A cloud that hides a server's ports leaves only Nova to go by, and cannot have secondary interfaces.
   if (all.length === 0) return { server, ports: all };
   const ports = all.filter((port) => !isInterfacePort(port));
   const [isOrdinary, isSecondary] = [onAnyOf(ports), onAnyOf(all.filter(isInterfacePort))];
   const isShown = ({ addr }: Entry): boolean => known.some(({ address }) => address === canonicalAddress(addr));
-  const counts = (entry: Entry): boolean => isOrdinary(entry) || (isShown(entry) && !isSecondary(entry));
+  const counts = (entry: Entry): boolean => isOrdinary(entry) || (!isSecondary(entry) && (!inUse || isShown(entry)));
   const addresses = Object.entries(server.addresses).map(([name, entries]) => [name, entries.filter(counts)] as const);
   return { server: { ...server, addresses: Object.fromEntries(addresses) }, ports };
 }
