@@ -40,7 +40,11 @@ const entry = (fields = {}) => ({ ...entryFor(want(), port("a")), ...fields });
 const releasing = (seconds: number, fields = {}) =>
   entry({ state: "Releasing", releasingSince: new Date(NOW - seconds * 1000).toISOString(), ...fields });
 const link = (phase: string, fields = {}) => ({ slot: SLOT, portID: "a", phase, ...fields });
-const others = (slots: string[], portIDs: string[]) => ({ slots: new Set(slots), portIDs: new Set(portIDs) });
+const others = (slots: string[], portIDs: string[], frozen: string[] = []) => ({
+  slots: new Set(slots),
+  portIDs: new Set(portIDs),
+  frozen: new Set(frozen),
+});
 
 /** Unless the case says otherwise, the slot is wanted, and records the attached port `a`. */
 function plan({ slots = [want()], frozen = [], ports = [port("a")], gone = false, ...rest }) {
@@ -149,6 +153,8 @@ test.each(cases({
   "a gone server gets no new port": [{ ...fresh, gone: true, ports: [] }, "ServerNotFound"],
   "another project's credentials take no link down": [{ gone: true, ports: [] }, "ServerNotFound [Present a]"],
   "a port that the server's new name wants stays": [{ node: { kind: "gone" }, elsewhere: others([SLOT], []) }],
+  "a port that the server's new name may want stays recorded": [{ ...going(120), node: { kind: "gone" }, elsewhere: others([], [], ["p"]) }, "hold [Releasing a]"],
+  "another policy's trouble keeps no port for the new name": [{ ...going(120), node: { kind: "gone" }, elsewhere: others([], [], ["q"]) }, "detach delete a [Releasing a]"],
   "a port that the server's old name records stays": [{ ...unwanted, ...fresh, elsewhere: others([], ["a"]) }],
 }))("down: $name", check);
 

@@ -33,8 +33,9 @@ export function planInterfaces(situation: Situation): Decision[] {
 }
 
 /** Whether it is unknown, for now, what is wanted of the slot. */
-export function isHeld(slot: string, { node, server }: Situation): boolean {
+export function isHeld(slot: string, { node, server, elsewhere }: Situation): boolean {
   if (server.gone) return false;
+  if (elsewhere.frozen.has(policyOf(slot))) return true;
   return node.kind === "away" || (node.kind === "present" && node.wanted.frozen.has(policyOf(slot)));
 }
 

@@ -66,9 +66,13 @@ export class Roster {
   elsewhere(name: string, providerID: string): Situation["elsewhere"] {
     const others = <T>(names: MultiMap<string>, cache: { get(name: string): T | undefined }): T[] =>
       names.get(providerID).flatMap((other) => (other === name ? [] : (cache.get(other) ?? [])));
-    const slots = others(this.#byNode, this.#caches.nodes).flatMap((node) => this.#wants.wantedOn(node).slots);
+    const wanted = others(this.#byNode, this.#caches.nodes).map((node) => this.#wants.wantedOn(node));
     const entries = others(this.#bySet, this.#caches.sets).flatMap(({ spec }) => spec.interfaces);
-    return { slots: new Set(slots.map(({ slot }) => slot)), portIDs: new Set(entries.map(({ portID }) => portID)) };
+    return {
+      slots: new Set(wanted.flatMap(({ slots }) => slots.map(({ slot }) => slot))),
+      portIDs: new Set(entries.map(({ portID }) => portID)),
+      frozen: new Set(wanted.flatMap(({ frozen }) => [...frozen])),
+    };
   }
 
   /**

@@ -7,6 +7,8 @@ import type { Standing, Work } from "./situation.ts";
 interface Setback {
   readonly standing: Standing;
   readonly failures: number;
+  /** The latest answers, if the cloud has said nothing but that it is busy. */
+  readonly busy?: { readonly answers: number; readonly since: number };
   /** Both on the monotonic clock. */
   readonly since: number;
   due: number;
@@ -15,6 +17,9 @@ interface Setback {
 const AFTER_FAILURE: Backoff = { initialMs: 500, maxMs: 60_000 };
 /** A refusal lasts until a person acts. */
 const AFTER_REFUSAL: Backoff = { initialMs: 2000, maxMs: 5 * 60_000 };
+const WHILE_BUSY: Backoff = { initialMs: 500, maxMs: 5 * 60_000 };
+/** A server that is busy for longer is probably locked, suspended or broken, which also lasts until a person acts. */
+const BUSY_PATIENCE_MS = 3 * 60_000;
 
 const keyOf = (work: Work): string => (work.kind === "up" ? work.slot : work.portID);
 
@@ -47,19 +52,26 @@ export class Setbacks {
   /** Returns the delay until the next attempt. */
   note(work: Work, portID: string | undefined, error: unknown): number {
     const now = this.#clock.monotonic();
-    const { failures = 0, since = now } = this.#byKey.get(keyOf(work)) ?? {};
+    const { failures = 0, since = now, busy: before } = this.#byKey.get(keyOf(work)) ?? {};
     const message = describeError(error);
-    const keep = (standing: Standing, count: number, delay: number): number => {
-      this.#byKey.set(keyOf(work), { standing, failures: count, since, due: now + delay });
+    const keep = (standing: Standing, counts: Pick<Setback, "failures" | "busy">, delay: number): number => {
+      this.#byKey.set(keyOf(work), { standing, ...counts, since, due: now + delay });
       return delay;
     };
     if (error instanceof RetryLaterError) {
-      const phase = work.kind === "down" ? "Detaching" : portID ? "Attaching" : "Pending";
-      return keep({ portID, phase, reason: "CloudBusy", message }, failures, error.afterMs);
+      const busy = { answers: (before?.answers ?? 0) + 1, since: before?.since ?? now };
+      const underWay = work.kind === "down" ? "Detaching" : portID ? "Attaching" : "Pending";
+      const phase = now - busy.since < BUSY_PATIENCE_MS ? underWay : "Failed";
+      const delay = Math.max(error.afterMs, backoffDelay(WHILE_BUSY, busy.answers));
+      return keep({ portID, phase, reason: "CloudBusy", message }, { failures, busy }, delay);
     }
     const [reason, backoff] =
       error instanceof RefusedError ? [error.reason, AFTER_REFUSAL] : ["CloudCallFailed", AFTER_FAILURE];
-    return keep({ portID, phase: "Failed", reason, message }, failures + 1, backoffDelay(backoff, failures + 1));
+    return keep(
+      { portID, phase: "Failed", reason, message },
+      { failures: failures + 1 },
+      backoffDelay(backoff, failures + 1),
+    );
   }
 
   /** What is wanted has changed, and that may be the cure. */

@@ -29,7 +29,12 @@ export interface Situation {
   /** The agent's word, which can do no more than end or explain the wait for that agent. */
   readonly links: readonly LinkStatus[];
   /** What other names of the same server want or record, as after a Node was renamed. */
-  readonly elsewhere: { readonly slots: ReadonlySet<string>; readonly portIDs: ReadonlySet<string> };
+  readonly elsewhere: {
+    readonly slots: ReadonlySet<string>;
+    readonly portIDs: ReadonlySet<string>;
+    /** The policies of which it is unknown what they want under those names. */
+    readonly frozen: ReadonlySet<string>;
+  };
 }
 
 export type Standing = Omit<PortStatus, "slot">;

@@ -41,9 +41,9 @@ function standingOf(decision: Decision, now: number, setbacks: Setbacks): Standi
   const standing = decision.kind === "rest" ? decision.standing : setback?.standing;
   if (!standing) return { portID: decision.entry?.portID, phase: "Detaching" };
   const releasingMs = decision.entry ? now - releasingSince(decision.entry, now) : (setback?.ageMs ?? 0);
-  // A cloud that is only busy is given its time anew: the release may have spent most of it waiting for a pod.
-  const failingMs = standing.phase === "Failed" ? releasingMs : (setback?.ageMs ?? 0);
-  if (failingMs < STUCK_AFTER_MS) return standing;
+  // A pod may run for as long as it likes. The detach that follows is not stuck because the cloud is briefly busy.
+  const excused = standing.phase !== "Failed" && (standing.reason === "InUse" || setback !== undefined);
+  if (excused || releasingMs < STUCK_AFTER_MS) return standing;
   const message = `The release began over 30 minutes ago, and berth keeps trying: ${standing.message}`;
   return { ...standing, phase: "Failed", reason: "CleanupStuck", message };
 }

@@ -1,5 +1,6 @@
 import type { InterfaceEntry, InterfacePolicy } from "../../../apis/interface-policy.ts";
 import type { NodeInterfaceSet } from "../../../apis/node-interface-set.ts";
+import type { Interfaces } from "../../../cloudprovider/interfaces.ts";
 import type { Node } from "../../../kube/objects.ts";
 import { policyOf, slotsOf } from "./wanted.ts";
 
@@ -14,11 +15,17 @@ export interface Lag {
 const waiting = (message: string): Lag => ({ kind: "waiting", reason: "Progressing", message });
 
 /** Undefined if the Node is ready. Of several lags it gives the first failure, or else the first. */
-export function lagOf(policy: InterfacePolicy, node: Node, set: NodeInterfaceSet | undefined): Lag | undefined {
+export function lagOf(
+  policy: InterfacePolicy,
+  node: Node,
+  set: NodeInterfaceSet | undefined,
+  cloud: Pick<Interfaces, "canonical">,
+): Lag | undefined {
   const { name } = policy.metadata;
   const wanted = new Map(policy.spec.interfaces.flatMap((entry) => slotsOf(name, entry).map((slot) => [slot, entry])));
   if (wanted.size > 0 && !node.spec.providerID) return waiting("it has no providerID yet");
-  if (!set || set.spec.providerID !== node.spec.providerID) {
+  const serverOf = ({ spec }: Node | NodeInterfaceSet) => spec.providerID && cloud.canonical(spec.providerID);
+  if (!set || serverOf(set) !== serverOf(node)) {
     return wanted.size > 0 ? waiting("it has no ports yet") : undefined;
   }
   const lags = [

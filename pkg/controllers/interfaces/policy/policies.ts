@@ -116,7 +116,7 @@ export class Policies implements Wants {
   }
 
   #takeCensus(policy: InterfacePolicy): Census {
-    const census = new Census(policy);
+    const census = new Census(policy, this.#parts.interfaces);
     const { nodes, sets } = this.#parts;
     const names = new Set([...nodes.values(), ...sets.values()].map(({ metadata }) => metadata.name));
     for (const name of names) census.count(name, nodes.get(name), sets.get(name));

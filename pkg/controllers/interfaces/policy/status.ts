@@ -1,5 +1,6 @@
 import type { InterfacePolicy } from "../../../apis/interface-policy.ts";
 import type { Condition } from "../../../kube/objects.ts";
+import { UNMANAGED_LABEL } from "../../node/state.ts";
 import type { Census } from "./census.ts";
 import type { Lag } from "./lag.ts";
 import type { Verdict } from "./verdict.ts";
@@ -46,7 +47,12 @@ export function readiness(verdict: Verdict, { matched, lagging }: Census): Findi
 }
 
 /** Of a policy that has been deleted and still has its finalizer. */
-export function farewell({ holders }: Census): Finding {
+export function farewell({ holders, unmanagedHolders }: Census): Finding {
+  const [unmanaged] = [...unmanagedHolders].sort();
+  if (unmanaged !== undefined) {
+    const message = `Node ${unmanaged} keeps its interfaces while it has the label ${UNMANAGED_LABEL}; remove the label to release them`;
+    return { type: "Ready", status: "False", reason: "NodeUnmanaged", message, alarming: true };
+  }
   const [first] = [...holders].sort();
   const message =
     first === undefined
