@@ -320,4 +320,49 @@ describe("the interface controller", () => {
     expect(await rig.ready("a")).toMatchObject({ message: expect.stringContaining("--cluster-id=ours") });
     expect([await rig.entries("a"), cloud.writes()]).toMatchObject([[{ state: "Present" }], []]);
   });
+
+  test("a server that takes a new name while its policy is invalid keeps its port", async () => {
+    const { rig, cloud, server, leader, port } = await served();
+    await rig.apply({ mtu: 9000 });
+    await expect.poll(async () => (await rig.policy()).status?.observedGeneration).toBe(2);
+    await rig.k8s.deleteNode("a");
+    const passes = await leader.added("Interfaces");
+    await rig.register("b", server);
+    await expect.poll(() => leader.added("Interfaces")).toBeGreaterThan(passes);
+    for (const minutes of [5, 15, 5]) await leader.resync(minutes * MINUTE);
+    expect(await rig.entries("a")).toMatchObject([{ state: "Present" }]);
+    await rig.apply({});
+    await expect.poll(() => rig.entries("b")).toMatchObject([{ portID: port.id }]);
+    expect(cloud.writes()).toEqual([]);
+  });
+
+  test("a deleted set that another finalizer keeps does not hold up the release", async () => {
+    const { rig, leader } = await served();
+    const finalizers = [...(await rig.set("a")).metadata.finalizers, "example.com/other"];
+    await cluster.api("PATCH", `${SETS}/a`, { metadata: { finalizers } });
+    await cluster.api("DELETE", `${SETS}/a`);
+    await expect.poll(async () => (await rig.set("a")).metadata.finalizers).toEqual(["example.com/other"]);
+    await rig.withdraw();
+    await rig.stands("a", "WaitingForAgent");
+    await leader.resync();
+    await expect.poll(rig.ports).toEqual([]);
+  });
+
+  // Last, as it takes a CRD away.
+  test("while the CRD of the sets is being deleted, a set stays until its ports are released", async () => {
+    const rig = await interfaceRig(cluster);
+    const [, leader] = await Promise.all([rig.machine("a"), rig.lead(), rig.apply({})]);
+    await rig.stands("a", "Attached");
+    await cluster.api(
+      "DELETE",
+      "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodeinterfacesets.berth-ccm.dev",
+    );
+    const reasons = async () => (await rig.k8s.eventsOf("NodeInterfaceSet", "a")).map(({ reason }) => reason);
+    await expect.poll(reasons).toContain("SetStillNeeded");
+    await rig.withdraw();
+    await rig.stands("a", "WaitingForAgent");
+    await leader.resync();
+    await expect.poll(rig.ports).toEqual([]);
+    await expect.poll(rig.policy).toBeUndefined();
+  });
 });

@@ -11,6 +11,8 @@ import type { NodeState } from "./situation.ts";
 import { hasFinalizer } from "./writer.ts";
 
 const NODE_PATIENCE_MS = 10 * 60_000;
+/** A successor that cannot be made holds up the clean-up. Without the bequest, the marks still lead to the ports. */
+const BEQUEST_PATIENCE_MS = 10 * 60_000;
 
 interface Parts extends PassParts {
   readonly context: PassParts["context"] & Pick<ControllerContext, "cluster">;
@@ -21,6 +23,8 @@ interface Parts extends PassParts {
 interface Bequest {
   readonly node: Node;
   readonly spec: NodeInterfaceSet["spec"];
+  /** On the monotonic clock. */
+  readonly expires: number;
 }
 
 /** Works out, for one name, which server is meant and how its Node stands, and hands that to a pass. */
@@ -48,9 +52,11 @@ export class Reconciler {
     const [node, set] = [caches.nodes.get(name), caches.sets.get(name)];
     if (set && set.spec.clusterID !== context.cluster.id) return this.#leaveAlone(set, signal);
     const bequest = this.#bequests.get(name);
-    if (bequest && !set) return this.#inherit(bequest, signal);
-    if (set && hasFinalizer(set)) this.#bequests.delete(name);
-    else if (bequest) return done;
+    if (!bequest || bequest.expires <= context.clock.monotonic() || (set && hasFinalizer(set)))
+      this.#bequests.delete(name);
+    // Someone else's finalizer may keep the set, which then goes on serving.
+    else if (set) this.#bequests.set(name, { ...bequest, spec: set.spec });
+    else return this.#inherit(bequest, signal);
 
     const providerID = roster.serverOf(set ?? node);
     if (!providerID) {
@@ -63,7 +69,9 @@ export class Reconciler {
     if (!node.spec.providerID || !isManaged(node)) return pass({ kind: "away" });
     if (roster.serverOf(node) !== providerID) return pass({ kind: "gone" });
     return wants.during(node, async (wanted) => {
-      if (set?.metadata.deletionTimestamp && isNeeded(set, wanted)) return this.#bequeath(node, set, signal);
+      if (set?.metadata.deletionTimestamp && isNeeded(set, wanted) && (await this.#canRemake(node, set, signal))) {
+        return this.#bequeath(node, set, signal);
+      }
       return pass({ kind: "present", wanted, primaryAddress: primaryAddressOf(node) });
     });
   }
@@ -90,13 +98,24 @@ export class Reconciler {
     }
   }
 
+  /** A deleted set that can have no successor goes on serving, as it is all that leads to a safe release. */
+  async #canRemake(node: Node, set: NodeInterfaceSet, signal: AbortSignal): Promise<boolean> {
+    const { warnings, writer } = this.#parts;
+    const obstacle = await writer.obstacleToRemaking(node, set, signal);
+    if (!obstacle) return true;
+    const message =
+      "The set cannot be made again, so it stays until its ports are released; delete the policies to release them";
+    warnings.raise(set, { reason: "SetStillNeeded", message, detail: obstacle.message });
+    return false;
+  }
+
   /** A deletion cannot be undone, so the set is let go and made again. Its disappearance brings the next pass. */
   async #bequeath(node: Node, set: NodeInterfaceSet, signal: AbortSignal): Promise<Outcome> {
-    const { roster, writer } = this.#parts;
+    const { context, roster, writer } = this.#parts;
     const { name } = set.metadata;
     // The garbage collector may have heard of the Node's deletion before the cache has.
     if (!(await roster.confirms(name, { node, set }, new Map(), signal))) return cacheIsBehind;
-    this.#bequests.set(name, { node, spec: set.spec });
+    this.#bequests.set(name, { node, spec: set.spec, expires: context.clock.monotonic() + BEQUEST_PATIENCE_MS });
     await writer.remove(set, signal);
     return done;
   }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { NodeInterfaceSet, PortStatus, SetInterface } from "../../apis/node-interface-set.ts";
 import { interfacesFinalizer, nodeInterfaceSets } from "../../apis/resources.ts";
 import type { Patch } from "../../kube/client.ts";
+import { isConflict, KubeError } from "../../kube/errors.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node } from "../../kube/objects.ts";
 import type { ControllerContext } from "../controller.ts";
@@ -11,6 +12,9 @@ type Context = Pick<ControllerContext, "kube" | "clock" | "cluster">;
 
 export const hasFinalizer = ({ metadata }: NodeInterfaceSet): boolean =>
   metadata.finalizers?.includes(interfacesFinalizer) ?? false;
+
+/** How Kubernetes refuses a create whose CRD is being deleted (403, or 405 in older versions), or that admission denies. */
+const REFUSALS = new Set([400, 403, 405, 422]);
 
 const ownerOf = ({ apiVersion, kind, metadata: { name, uid } }: Node) => ({ apiVersion, kind, name, uid });
 
@@ -31,6 +35,24 @@ export class SetWriter {
     const set = await kube.create(nodeInterfaceSets, { metadata, spec }, signal);
     this.#sets.observe(set);
     return set;
+  }
+
+  /**
+   * Why a set that still exists could not be made again, if it could not. The API server looks at the name last, so a
+   * conflict means that nothing else stands in the way.
+   */
+  async obstacleToRemaking(
+    node: Node,
+    { spec }: NodeInterfaceSet,
+    signal: AbortSignal,
+  ): Promise<KubeError | undefined> {
+    try {
+      await this.create(node, spec.providerID, spec.interfaces, signal);
+    } catch (error) {
+      if (error instanceof KubeError && REFUSALS.has(error.status)) return error;
+      if (!isConflict(error)) throw error;
+    }
+    return undefined;
   }
 
   /** Restores the finalizer, and hands the set to a Node that has returned before the garbage collector came. */
