@@ -43,10 +43,10 @@ rules:
     resources: [interfacepolicies]
     verbs: [get, list, watch, patch]
   - apiGroups: [berth-ccm.dev]
-    resources: [nodeinterfacesets]
+    resources: [nodeinterfacesets, nodenetworkconfigs]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [berth-ccm.dev]
-    resources: [interfacepolicies/status, nodeinterfacesets/status]
+    resources: [interfacepolicies/status, nodeinterfacesets/status, nodenetworkconfigs/status]
     verbs: [patch]
   # To check who asks for /metrics.
   - apiGroups: [authentication.k8s.io]

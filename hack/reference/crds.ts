@@ -2,7 +2,8 @@ import { Document } from "yaml";
 import { z } from "zod";
 import { interfacePolicySchema } from "../../pkg/apis/interface-policy.ts";
 import { nodeInterfaceSetSchema } from "../../pkg/apis/node-interface-set.ts";
-import { interfacePolicies, nodeInterfaceSets } from "../../pkg/apis/resources.ts";
+import { nodeNetworkConfigSchema } from "../../pkg/apis/node-network-config.ts";
+import { interfacePolicies, nodeInterfaceSets, nodeNetworkConfigs } from "../../pkg/apis/resources.ts";
 import type { Rule } from "../../pkg/apis/schema.ts";
 import type { KubeObject } from "../../pkg/kube/objects.ts";
 import type { Resource } from "../../pkg/kube/resources.ts";
@@ -74,6 +75,21 @@ export const kinds: readonly Kind[] = [
       reason,
       age,
       { name: "Server", type: "string", jsonPath: ".spec.providerID", priority: 1 },
+      message,
+    ],
+  },
+  {
+    resource: nodeNetworkConfigs,
+    schema: openAPI(nodeNetworkConfigSchema),
+    shortName: "nnc",
+    columns: [
+      ready,
+      { name: "Requested", type: "integer", jsonPath: ".spec.requestedIPCount" },
+      { name: "Assigned", type: "integer", jsonPath: ".status.assignedIPCount" },
+      reason,
+      age,
+      { name: "Subnet", type: "string", jsonPath: ".status.subnet.cidr", priority: 1 },
+      { name: "Port", type: "string", jsonPath: ".status.portID", priority: 1 },
       message,
     ],
   },

@@ -117,8 +117,11 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name
-                  description: The NICs of each selected Node. An entry's `network`, `subnet`, `vnicType`, `source` and `device.kind`
-                    cannot be changed.
+                  x-kubernetes-validations:
+                    - rule: size(self.filter(entry, has(entry.podIPs))) <= 1
+                      message: a Node has one pool, so only one entry may have podIPs
+                  description: The NICs of each selected Node. An entry's `network`, `subnet`, `vnicType`, `source`, `device.kind` and
+                    `podIPs.mode` cannot be changed.
                   maxItems: 16
                   type: array
                   items:
@@ -131,6 +134,21 @@ spec:
                       - rule: self.source != 'Create' || !has(self.adoptTags) || size(self.adoptTags) == 0
                         message: adoptTags has no effect with source Create; set source to Adopt or AdoptOrCreate
                         fieldPath: .adoptTags
+                      - rule: "!has(self.podIPs) || has(self.subnet)"
+                        message: podIPs needs a subnet; name one in place of the network
+                        fieldPath: .subnet
+                      - rule: "!has(self.podIPs) || self.source == 'Create'"
+                        message: podIPs changes the port, so source must be Create
+                        fieldPath: .source
+                      - rule: "!has(self.podIPs) || self.count == 1"
+                        message: a Node has one pool, so podIPs needs count 1
+                        fieldPath: .count
+                      - rule: "!has(self.podIPs) || !has(self.device)"
+                        message: a pool's NIC cannot be a device too; give each its own entry
+                        fieldPath: .device
+                      - rule: "!has(self.podIPs) || self.addressing == 'Static'"
+                        message: the Node routes for its pods, so podIPs needs addressing Static
+                        fieldPath: .addressing
                       - rule: "has(self.network) ? has(oldSelf.network) && self.network == oldSelf.network : !has(oldSelf.network)"
                         message: network cannot be changed; to replace the NIC, give the entry a new name
                         fieldPath: .network
@@ -146,6 +164,9 @@ spec:
                       - rule: "has(self.device) ? has(oldSelf.device) && self.device.kind == oldSelf.device.kind : !has(oldSelf.device)"
                         message: device.kind cannot be changed; to replace the NIC, give the entry a new name
                         fieldPath: .device.kind
+                      - rule: "has(self.podIPs) ? has(oldSelf.podIPs) && self.podIPs.mode == oldSelf.podIPs.mode : !has(oldSelf.podIPs)"
+                        message: podIPs.mode cannot be changed; to replace the NIC, give the entry a new name
+                        fieldPath: .podIPs.mode
                     type: object
                     properties:
                       name:
@@ -292,6 +313,40 @@ spec:
                         required:
                           - kind
                           - resourceName
+                      podIPs:
+                        description: Gives the Node's pods addresses of this NIC's subnet, which must be IPv4.
+                        x-kubernetes-validations:
+                          - rule: oldSelf.mode != 'Static' || self.maxIPs == oldSelf.maxIPs
+                            message: a Static pool is never resized; to replace it, give the entry a new name
+                            fieldPath: .maxIPs
+                        type: object
+                        properties:
+                          mode:
+                            default: Dynamic
+                            type: string
+                            enum:
+                              - Dynamic
+                              - Static
+                            description: "`Dynamic` follows the Node's pods, and needs a network that the project owns. `Static` takes `maxIPs`
+                              addresses at once and keeps them."
+                          batchSize:
+                            default: 16
+                            type: integer
+                            minimum: 1
+                            maximum: 1024
+                            description: A `Dynamic` pool's size is a multiple of this.
+                          minFreePercent:
+                            default: 50
+                            type: integer
+                            minimum: 0
+                            maximum: 100
+                            description: How much of a batch a `Dynamic` pool keeps free for new pods.
+                          maxIPs:
+                            default: 250
+                            type: integer
+                            minimum: 1
+                            maximum: 1024
+                            description: The most addresses that a Node gets for its pods.
                       deletionPolicy:
                         default: Delete
                         type: string

@@ -124,7 +124,7 @@ spec:
                         maxLength: 64
                         description: The agent finds the link by this address.
                       addresses:
-                        description: The port's addresses, of either family, each with its prefix length.
+                        description: The port's addresses, of either family, each with its prefix length. Empty for a pool.
                         maxItems: 256
                         type: array
                         items:
@@ -176,6 +176,43 @@ spec:
                           - kind
                           - resourceName
                           - shares
+                      podIPs:
+                        description: Makes the port the pool of pod addresses. The NodeNetworkConfig lists them.
+                        type: object
+                        properties:
+                          mode:
+                            type: string
+                            enum:
+                              - Dynamic
+                              - Static
+                            description: "`Dynamic` follows the Node's pods, and needs a network that the project owns. `Static` takes `maxIPs`
+                              addresses at once and keeps them."
+                          batchSize:
+                            type: integer
+                            minimum: 1
+                            maximum: 1024
+                            description: A `Dynamic` pool's size is a multiple of this.
+                          minFreePercent:
+                            type: integer
+                            minimum: 0
+                            maximum: 100
+                            description: How much of a batch a `Dynamic` pool keeps free for new pods.
+                          maxIPs:
+                            type: integer
+                            minimum: 1
+                            maximum: 1024
+                            description: The most addresses that a Node gets for its pods.
+                          subnetID:
+                            type: string
+                            minLength: 1
+                            maxLength: 64
+                            description: The subnet of the pool.
+                        required:
+                          - mode
+                          - batchSize
+                          - minFreePercent
+                          - maxIPs
+                          - subnetID
                       deletionPolicy:
                         type: string
                         enum:

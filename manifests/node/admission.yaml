@@ -1,5 +1,6 @@
 # All agents share one ServiceAccount, so RBAC cannot tell them apart. This confines each to status.links of the
-# NodeInterfaceSet of the Node that its token names. Needs Kubernetes 1.30 or later.
+# NodeInterfaceSet, and to the spec of the NodeNetworkConfig, of the Node that its token names.
+# Needs Kubernetes 1.30 or later.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -50,4 +51,58 @@ metadata:
   name: berth-node
 spec:
   policyName: berth-node
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-node-pool
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [berth-ccm.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [nodenetworkconfigs, nodenetworkconfigs/status]
+  matchConditions:
+    - name: is-agent
+      expression: request.userInfo.username == 'system:serviceaccount:kube-system:berth-node'
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: isSpecWrite
+      expression: request.operation == 'UPDATE' && request.?subResource.orValue('') == ''
+    # What the API server changes by itself at a write of the spec.
+    - name: automatic
+      expression: "['generation', 'managedFields', 'resourceVersion']"
+    - name: before
+      expression: dyn(oldObject.metadata)
+    - name: after
+      expression: dyn(object.metadata)
+  validations:
+    - expression: variables.node != ''
+      reason: Forbidden
+      message: berth-node's token names no Node; use the token of its Pod, or one bound to the Node
+    # The API server itself discards what such a write says of the status.
+    - expression: variables.isSpecWrite
+      reason: Forbidden
+      message: berth-node may not create or delete a NodeNetworkConfig, or write its status
+    - expression: request.name == variables.node
+      reason: Forbidden
+      messageExpression: "'the agent of Node ' + variables.node + ' may not write the NodeNetworkConfig of ' + request.name"
+    - expression: >-
+        !variables.isSpecWrite ||
+        variables.before.all(field, field in variables.automatic || field in variables.after) &&
+        variables.after.all(field, field in variables.automatic ||
+          field in variables.before && variables.before[field] == variables.after[field])
+      reason: Forbidden
+      message: berth-node may change only the spec
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-node-pool
+spec:
+  policyName: berth-node-pool
   validationActions: [Deny]

@@ -16,6 +16,14 @@ rules:
   - apiGroups: [berth-ccm.dev]
     resources: [nodeinterfacesets/status]
     verbs: [patch]
+  # admission.yaml narrows the patch to the spec of the agent's own Node.
+  - apiGroups: [berth-ccm.dev]
+    resources: [nodenetworkconfigs]
+    verbs: [get, list, watch, patch]
+  # Only on a Node with a pool, and only that Node's pods, though RBAC cannot say so.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,5 +1,6 @@
 /** What a policy asks for and a set repeats, so that the agent and the clean-up need no policy. */
 import { z } from "zod";
+import { limits } from "./resources.ts";
 
 export const vnicType = z
   .enum(["normal", "direct", "direct-physical", "macvtap", "vdpa"])
@@ -22,6 +23,18 @@ export const deviceKind = z
   .describe(
     "`RDMA` shares the link's verbs device among pods. `VFIO` binds the NIC to `vfio-pci` and gives it to one pod, for DPDK.",
   );
+
+/** How a pool of pod addresses is sized. */
+export const scalerFields = {
+  mode: z
+    .enum(["Dynamic", "Static"])
+    .describe(
+      "`Dynamic` follows the Node's pods, and needs a network that the project owns. `Static` takes `maxIPs` addresses at once and keeps them.",
+    ),
+  batchSize: z.int().min(1).max(limits.podIPs).describe("A `Dynamic` pool's size is a multiple of this."),
+  minFreePercent: z.int().min(0).max(100).describe("How much of a batch a `Dynamic` pool keeps free for new pods."),
+  maxIPs: z.int().min(1).max(limits.podIPs).describe("The most addresses that a Node gets for its pods."),
+};
 
 export type VnicType = z.infer<typeof vnicType>;
 export type DeviceKind = z.infer<typeof deviceKind>;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { KubeObject } from "../kube/objects.ts";
-import { addressing, deletionPolicy, deviceKind, vnicType } from "./interface-fields.ts";
+import { addressing, deletionPolicy, deviceKind, scalerFields, vnicType } from "./interface-fields.ts";
 import { labelSelector } from "./label-selector.ts";
 import { defaultRdmaShares } from "./resources.ts";
 import { conditions, keyedBy, list, observedGeneration, type Rule, rules, text } from "./schema.ts";
@@ -58,6 +58,28 @@ const device = z
     }),
   );
 
+const podIPs = z
+  .object({
+    mode: scalerFields.mode.default("Dynamic"),
+    batchSize: scalerFields.batchSize.default(16),
+    minFreePercent: scalerFields.minFreePercent.default(50),
+    maxIPs: scalerFields.maxIPs.default(250),
+  })
+  .readonly()
+  .meta(
+    rules({
+      rule: "oldSelf.mode != 'Static' || self.maxIPs == oldSelf.maxIPs",
+      message: "a Static pool is never resized; to replace it, give the entry a new name",
+      fieldPath: ".maxIPs",
+    }),
+  );
+
+const poolNeeds = (condition: string, field: string, message: string): Rule => ({
+  rule: `!has(self.podIPs) || ${condition}`,
+  message,
+  fieldPath: `.${field}`,
+});
+
 const entryName = text(63).meta(
   rules({
     rule: "self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')",
@@ -94,6 +116,7 @@ const entry = z
       .describe("The link's MTU; the network's if unset. More than the network's makes the policy invalid."),
     addressing: addressing.default("Static"),
     device: device.optional().describe("Offers each NIC to pods through the kubelet."),
+    podIPs: podIPs.optional().describe("Gives the Node's pods addresses of this NIC's subnet, which must be IPv4."),
     deletionPolicy: deletionPolicy.default("Delete"),
   })
   .readonly()
@@ -110,7 +133,16 @@ const entry = z
         message: "adoptTags has no effect with source Create; set source to Adopt or AdoptOrCreate",
         fieldPath: ".adoptTags",
       },
-      ...["network", "subnet", "vnicType", "source", "device.kind"].map(immutable),
+      poolNeeds("has(self.subnet)", "subnet", "podIPs needs a subnet; name one in place of the network"),
+      poolNeeds("self.source == 'Create'", "source", "podIPs changes the port, so source must be Create"),
+      poolNeeds("self.count == 1", "count", "a Node has one pool, so podIPs needs count 1"),
+      poolNeeds("!has(self.device)", "device", "a pool's NIC cannot be a device too; give each its own entry"),
+      poolNeeds(
+        "self.addressing == 'Static'",
+        "addressing",
+        "the Node routes for its pods, so podIPs needs addressing Static",
+      ),
+      ...["network", "subnet", "vnicType", "source", "device.kind", "podIPs.mode"].map(immutable),
     ),
   );
 
@@ -118,9 +150,15 @@ const spec = z
   .object({
     nodeSelector: labelSelector.describe("The Nodes that get the interfaces. `{}` selects every Node."),
     interfaces: list(entry, 16)
-      .meta(keyedBy("name"))
+      .meta({
+        ...keyedBy("name"),
+        ...rules({
+          rule: "size(self.filter(entry, has(entry.podIPs))) <= 1",
+          message: "a Node has one pool, so only one entry may have podIPs",
+        }),
+      })
       .describe(
-        "The NICs of each selected Node. An entry's `network`, `subnet`, `vnicType`, `source` and `device.kind` cannot be changed.",
+        "The NICs of each selected Node. An entry's `network`, `subnet`, `vnicType`, `source`, `device.kind` and `podIPs.mode` cannot be changed.",
       ),
   })
   .readonly();

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { KubeObject } from "../kube/objects.ts";
-import { addressing, deletionPolicy, deviceKind, vnicType } from "./interface-fields.ts";
+import { addressing, deletionPolicy, deviceKind, scalerFields, vnicType } from "./interface-fields.ts";
 import { limits } from "./resources.ts";
 import { conditions, keyedBy, list, observedGeneration, text, timestamp } from "./schema.ts";
 
@@ -19,6 +19,8 @@ const device = z
   })
   .readonly();
 
+const podIPs = z.object({ ...scalerFields, subnetID: cloudID.describe("The subnet of the pool.") }).readonly();
+
 export const setInterfaceSchema = z
   .object({
     slot,
@@ -29,12 +31,15 @@ export const setInterfaceSchema = z
     networkID: cloudID.describe("The port's network."),
     vnicType,
     mac: text(64).describe("The agent finds the link by this address."),
-    addresses: list(text(64), 256).describe("The port's addresses, of either family, each with its prefix length."),
+    addresses: list(text(64), 256).describe(
+      "The port's addresses, of either family, each with its prefix length. Empty for a pool.",
+    ),
     gateway: text(64).optional().describe("The gateway of the IPv4 subnet."),
     gateway6: text(64).optional().describe("The gateway of the IPv6 subnet."),
     mtu: z.int().min(1).describe("The link's MTU."),
     addressing,
     device: device.optional().describe("How the NIC is offered to pods."),
+    podIPs: podIPs.optional().describe("Makes the port the pool of pod addresses. The NodeNetworkConfig lists them."),
     deletionPolicy,
   })
   .readonly();
@@ -100,5 +105,6 @@ export type NodeInterfaceSet = KubeObject & z.infer<typeof nodeInterfaceSetSchem
 export type NodeInterfaceSetStatus = z.infer<typeof status>;
 export type SetInterface = z.infer<typeof setInterfaceSchema>;
 export type SetDevice = z.infer<typeof device>;
+export type SetPodIPs = z.infer<typeof podIPs>;
 export type PortStatus = z.infer<typeof portStatus>;
 export type LinkStatus = z.infer<typeof linkStatus>;

@@ -7,6 +7,7 @@ import { tempDir, tempFile, until } from "./process.ts";
 
 export const POLICIES = "/apis/berth-ccm.dev/v1alpha1/interfacepolicies";
 export const SETS = "/apis/berth-ccm.dev/v1alpha1/nodeinterfacesets";
+export const POOLS = "/apis/berth-ccm.dev/v1alpha1/nodenetworkconfigs";
 
 const AGENT_ACCOUNT = "/api/v1/namespaces/kube-system/serviceaccounts/berth-node";
 
@@ -21,7 +22,7 @@ export async function installInterfaceAPI({ kubectl, api }: Cluster): Promise<vo
     api("GET", collection).catch((error) => {
       if (!(error instanceof ApiFailure)) throw error;
     });
-  for (const collection of [POLICIES, SETS]) await until(`${collection} to be served`, () => served(collection));
+  for (const collection of [POLICIES, SETS, POOLS]) await until(`${collection} to be served`, () => served(collection));
 }
 
 /** A token of the agent's ServiceAccount. That of a Node, or of a Pod on one, names the Node. */
