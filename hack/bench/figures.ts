@@ -11,6 +11,8 @@ export interface Figure {
 export interface Benchmark {
   readonly name: string;
   readonly about: string;
+  /** It runs on the OpenStack lab, and a run of all benchmarks skips it if there is none. */
+  readonly needsLab?: true;
   /** What it leaves with `defer` is undone before the next one runs. */
   run(): Promise<Figure[]>;
 }

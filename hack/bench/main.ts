@@ -7,6 +7,7 @@ import { endpointLatency } from "./endpoints.ts";
 import { failover } from "./failover.ts";
 import { type Figure, HEADINGS, missed, row } from "./figures.ts";
 import { fleet } from "./fleet.ts";
+import { interfaceResync, interfaceSpeed } from "./interfaces.ts";
 import { nodeLatency, serviceLatency } from "./latency.ts";
 import { agentMemory, idleMemory } from "./memory.ts";
 import { nodeAgentMemory } from "./node-agent.ts";
@@ -23,6 +24,8 @@ const BENCHMARKS = [
   failover,
   nodeAgentMemory,
   octaviaCalls,
+  interfaceSpeed,
+  interfaceResync,
 ];
 
 function named(name: string) {
@@ -40,8 +43,10 @@ await runScript(async () => {
   }
 
   if (positionals.length === 0 && !process.env.BERTH_OPENSTACK_LAB) {
-    console.error(`${octaviaCalls.name}: skipped, since BERTH_OPENSTACK_LAB is not set`);
-    chosen = chosen.filter((benchmark) => benchmark !== octaviaCalls);
+    for (const { name, needsLab } of chosen) {
+      if (needsLab) console.error(`${name}: skipped, since BERTH_OPENSTACK_LAB is not set`);
+    }
+    chosen = chosen.filter(({ needsLab }) => !needsLab);
   }
   const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, load ${loadavg()[0].toFixed(1)} at the start`;
   const figures: Figure[] = [];

@@ -2,28 +2,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ready, startCCM } from "../../test/support/ccm.ts";
 import { startLabScene } from "../../test/support/lab-scene.ts";
 import { until } from "../../test/support/process.ts";
-import { columns } from "../script.ts";
 import type { Benchmark } from "./figures.ts";
+import { tally } from "./tally.ts";
 
 const NODES = ["node-0", "node-1", "node-2"];
 const SERVICES = Array.from({ length: 10 }, (_, index) => `service-${index}`);
 /** Counting goes on for this long after the work is done, to catch what it sets off. */
 const AFTERMATH_MS = 15_000;
 
-/** Shows where the calls went, and gives their number. */
-function tally(calls: readonly { method: string; path: string; service: string }[]) {
-  const counts = new Map<string, number>();
-  for (const { service, method, path } of calls) {
-    const kind = `${service} ${method} ${path.replaceAll(/[0-9a-f-]{32,36}/g, "{id}")}`;
-    counts.set(kind, (counts.get(kind) ?? 0) + 1);
-  }
-  for (const line of columns([...counts].map(([kind, count]) => [kind, String(count)]))) console.error(`  ${line}`);
-  return [calls.length];
-}
-
 export const octaviaCalls: Benchmark = {
   name: "octavia",
   about: "the cloud calls for ten one-port Services on three Nodes, and for a restart with them, on the OpenStack lab",
+  needsLab: true,
   async run() {
     const { cluster, cloud, kube, served } = await startLabScene(NODES);
     const startBerth = async () => ready(await startCCM({ cluster, cloud }));
