@@ -99,7 +99,7 @@ export const interfaceSpeed: Benchmark = {
       { what: "Two NICs on each of ten Nodes are attached", unit: "s", samples: [took], reference },
       { what: "The same calls sent directly", unit: "s", samples: reference },
       { what: "The first over the second", unit: "times", samples: [took / median(reference)], target: 1.5 },
-      { what: "Cloud calls for them, of which 40 are needed", unit: "calls", samples: calls },
+      { what: "Cloud calls for them", unit: "calls", samples: calls },
     ];
   },
 };
