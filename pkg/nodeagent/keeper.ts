@@ -2,6 +2,7 @@ import type { LinkStatus, NodeInterfaceSet, SetInterface } from "../apis/node-in
 import type { Environment } from "../runtime/environment.ts";
 import type { DeviceEntry, DeviceState } from "./devices/device.ts";
 import type { Devices } from "./devices/devices.ts";
+import { isDrift } from "./datapath/plan.ts";
 import { dutiesOf } from "./duties.ts";
 import { Configurator, type ConfiguratorParts } from "./links/configurator.ts";
 import { type Match, macOf, matchLinks } from "./links/match.ts";
@@ -29,6 +30,7 @@ export class Keeper {
 
   /** Whether a line of `ip monitor` may call for a pass. Most are about pods' links, and do not. */
   concerns(line: string): boolean {
+    if (isDrift(line)) return true;
     return line.split(/:?\s+|@/).some((word) => this.#keywords.has(word)) || line.includes(`proto ${PROTOCOL}`);
   }
 

@@ -38,10 +38,18 @@ const WITH_ADDRESSES: Settings = {
   "ipv4/promote_secondaries": 1,
 };
 
+const WITH_PODS: Settings = {
+  ...WITH_ADDRESSES,
+  "ipv4/forwarding": 1,
+  // By default the kernel lets a neighbour wait up to 0.8 s for an answer in a pod's name.
+  "ipv4/proxy_delay": 0,
+};
+
 function wantedSettings(entry: SetInterface, foundUp: boolean): Settings {
   return {
     // With addresses or without, a link must not draw the traffic of another NIC in its subnet.
     ...(entry.addressing === "Static" ? WITH_ADDRESSES : { "ipv4/arp_ignore": 1 }),
+    ...(entry.podIPs && WITH_PODS),
     // An advertisement would add a default route to the main table. On a link that was up, that is the host's choice.
     ...(!foundUp && { "ipv6/accept_ra": 0 }),
     mtu: entry.mtu,
@@ -77,6 +85,26 @@ export function planLink(
     ],
     during: { ...identity, settings: settings.during, addresses: [...addresses.own, ...addresses.surplus] },
     after: entry && { ...identity, settings: settings.after, addresses: addresses.own },
+  };
+}
+
+/**
+ * The one change to a primary NIC. A NodePort's client arrives by it, while the route back from the pod leads out of the
+ * pool's NIC, so a strict filter would drop the request.
+ */
+export function planUplink(
+  { link, current }: { readonly link: Link; readonly current: Settings },
+  hasPool: boolean,
+  claim: Claim | undefined,
+): LinkPlan {
+  // The claim of a secondary NIC always has `up`. It dates from before this link became the primary one.
+  const recorded = claim?.settings.up ? {} : (claim?.settings ?? {});
+  const { sets, restores, during, after } = planSettings(current, hasPool ? { "ipv4/rp_filter": 2 } : {}, recorded);
+  const identity = { index: link.index, mac: link.mac ?? "", addresses: [] };
+  return {
+    steps: [...sets, ...restores].map((change) => ({ kind: "set", link: link.name, ...change })),
+    during: { ...identity, settings: during },
+    after: hasPool ? { ...identity, settings: after } : undefined,
   };
 }
 

@@ -3,7 +3,7 @@ import type { SetInterface } from "../../apis/node-interface-set.ts";
 import { describeError } from "../../observability/logger.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import type { StateFile } from "../state-file.ts";
-import { type Claim, type LinkPlan, planLink } from "./claim.ts";
+import { type Claim, type LinkPlan, planLink, planUplink } from "./claim.ts";
 import { describeStep } from "./ip.ts";
 import { type Match, macOf, primaryLinks } from "./match.ts";
 import type { Host, Link, Network, Step } from "./network.ts";
@@ -67,12 +67,15 @@ export class Configurator {
   async #plan(nics: readonly Nic[], host: Host, idle: ReadonlySet<string>): Promise<LinkPlan[]> {
     const { network, file } = this.#parts;
     const primary = primaryLinks(host);
+    const hasPool = nics.some(({ entry }) => entry.podIPs);
     const plans: LinkPlan[] = [];
     for (const link of host.links) {
       const entry = nics.find((nic) => nic.link === link)?.entry;
       const claim = file.state.claims.find((candidate) => covers(candidate, link));
-      if (primary.includes(link) || idle.has(link.mac ?? "") || !(entry || claim)) continue;
-      plans.push(planLink({ link, current: await network.settingsOf(link) }, entry, claim));
+      const servesPods = hasPool && host.uplinks.includes(link.name);
+      if (idle.has(link.mac ?? "") || !(entry || claim || servesPods)) continue;
+      const seen = { link, current: await network.settingsOf(link) };
+      plans.push(primary.includes(link) ? planUplink(seen, servesPods, claim) : planLink(seen, entry, claim));
     }
     return plans;
   }

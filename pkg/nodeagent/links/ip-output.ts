@@ -1,7 +1,7 @@
 /** Reads what `ip -json -Numeric` prints. */
 import { z } from "zod";
 import { canonicalAddress, canonicalCIDR, type Family, familyOf } from "../../net/address.ts";
-import { type Link, PROTOCOL, type Route, type Rule } from "./network.ts";
+import { type Link, type Route, type Rule } from "./network.ts";
 
 const GLOBAL_SCOPE = "0";
 const optional = z.string().optional();
@@ -42,6 +42,7 @@ const rulesSchema = z.array(
     srclen: z.int().optional(),
     dst: optional,
     dstlen: z.int().optional(),
+    fwmark: optional,
     table: optional,
     protocol: optional,
     suppress_prefixlen: z.int().optional(),
@@ -94,15 +95,16 @@ export function readRoutes(json: unknown, family: Family): Route[] {
   });
 }
 
-export function readRules(json: unknown, family: Family): Rule[] {
+export function readRules(json: unknown, family: Family, owner: number): Rule[] {
   return rulesSchema
     .parse(json)
-    .filter(({ protocol, table }) => Number(protocol) === PROTOCOL && table !== undefined)
+    .filter(({ protocol, table }) => Number(protocol) === owner && table !== undefined)
     .map((rule) => ({
       family,
       priority: rule.priority,
       from: rule.src === undefined || rule.src === "all" ? undefined : range(rule.src, rule.srclen),
       to: rule.dst === undefined ? undefined : range(rule.dst, rule.dstlen),
+      mark: rule.fwmark === undefined ? undefined : Number(rule.fwmark),
       table: Number(rule.table),
       suppress: rule.suppress_prefixlen,
     }));

@@ -10,14 +10,14 @@ import { type Network, PROTOCOL, type Setting, type Step, SYSCTLS } from "./netw
 const FAMILY_FLAGS = { IPv4: "-4", IPv6: "-6" };
 
 const sysctlPath = (setting: Setting, link: string): string =>
-  `/proc/sys/net/${setting.replace("/", () => `/conf/${link}/`)}`;
+  `/proc/sys/net/${setting.replace("/", () => `/${setting === "ipv4/proxy_delay" ? "neigh" : "conf"}/${link}/`)}`;
 
 /** Keywords with their values, less those that have none. */
 const options = (values: Readonly<Record<string, string | number | undefined>>): string[] =>
   Object.entries(values).flatMap(([keyword, value]) => (value === undefined ? [] : [keyword, String(value)]));
 
-/** The network of this process's namespace, through iproute2 and /proc/sys. */
-export function hostNetwork(clock: Clock): Network {
+/** The network of this process's namespace, through iproute2 and /proc/sys, with one protocol's routes and rules. */
+export function hostNetwork(clock: Clock, protocol = PROTOCOL): Network {
   const ip = (...args: string[]) => runCommand(["ip", ...args], clock, { capture: true });
   const show = async (...args: string[]): Promise<unknown> => JSON.parse(await ip("-json", "-Numeric", ...args));
 
@@ -25,10 +25,14 @@ export function hostNetwork(clock: Clock): Network {
     const flag = FAMILY_FLAGS[family];
     const [defaults, routes, rules] = await Promise.all([
       show(flag, "route", "show", "default"),
-      show(flag, "route", "show", "table", "all", "protocol", String(PROTOCOL)),
+      show(flag, "route", "show", "table", "all", "protocol", String(protocol)),
       show(flag, "-details", "rule", "show"),
     ]);
-    return { uplinks: readUplinks(defaults), routes: readRoutes(routes, family), rules: readRules(rules, family) };
+    return {
+      uplinks: readUplinks(defaults),
+      routes: readRoutes(routes, family),
+      rules: readRules(rules, family, protocol),
+    };
   }
 
   return {
@@ -53,7 +57,7 @@ export function hostNetwork(clock: Clock): Network {
     },
 
     async apply(step) {
-      if (step.kind !== "set") await ip(...argumentsOf(step));
+      if (step.kind !== "set") await ip(...argumentsOf(step, protocol));
       else if (step.setting === "mtu") await ip("link", "set", "dev", step.link, "mtu", String(step.value));
       else if (step.setting === "up") await ip("link", "set", "dev", step.link, step.value ? "up" : "down");
       else await writeFile(sysctlPath(step.setting, step.link), String(step.value));
@@ -61,7 +65,7 @@ export function hostNetwork(clock: Clock): Network {
   };
 }
 
-function argumentsOf(step: Exclude<Step, { kind: "set" }>): string[] {
+export function argumentsOf(step: Exclude<Step, { kind: "set" }>, protocol: number): string[] {
   switch (step.kind) {
     case "address": {
       // No route in the main table, where it would compete with another NIC's. The cloud keeps addresses unique.
@@ -70,12 +74,13 @@ function argumentsOf(step: Exclude<Step, { kind: "set" }>): string[] {
     }
     case "route": {
       const { to, via, link, source, table } = step.route;
-      const rest = options({ to, via, dev: link, src: source, table, protocol: PROTOCOL });
+      const rest = options({ to, via, dev: link, src: source, table, protocol });
       return [FAMILY_FLAGS[familyOf(to)], "route", step.action, ...rest];
     }
     case "rule": {
-      const { family, priority, from, to, table, suppress } = step.rule;
-      const rest = options({ priority, from, to, table, suppress_prefixlength: suppress, protocol: PROTOCOL });
+      const { family, priority, from, to, mark, table, suppress } = step.rule;
+      const fwmark = mark && `${mark}/${mark}`;
+      const rest = options({ priority, from, to, fwmark, table, suppress_prefixlength: suppress, protocol });
       return [FAMILY_FLAGS[family], "rule", step.action, ...rest];
     }
   }
@@ -83,4 +88,4 @@ function argumentsOf(step: Exclude<Step, { kind: "set" }>): string[] {
 
 /** A step in words, for the log and for the status of a link. */
 export const describeStep = (step: Step): string =>
-  step.kind === "set" ? `set ${step.setting} of ${step.link} to ${step.value}` : argumentsOf(step).join(" ");
+  step.kind === "set" ? `set ${step.setting} of ${step.link} to ${step.value}` : argumentsOf(step, PROTOCOL).join(" ");

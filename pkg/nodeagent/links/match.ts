@@ -20,7 +20,7 @@ export function primaryLinks({ links, uplinks }: Host): Link[] {
 export const macOf = (entry: SetInterface): string => entry.mac.toLowerCase();
 
 /** The addresses that the agent sets, spelled as the kernel's are read. */
-export function addressesOf({ addressing, addresses }: SetInterface): string[] {
+export function addressesOf({ addressing, addresses }: Pick<SetInterface, "addressing" | "addresses">): string[] {
   if (addressing !== "Static") return [];
   return addresses.map((cidr) => cidr.replace(/^[^/]+/, (address) => canonicalAddress(address) ?? address));
 }

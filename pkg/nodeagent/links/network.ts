@@ -2,6 +2,8 @@ import type { Family } from "../../net/address.ts";
 
 /** Marks berth's routes and rules in the kernel, so that they are told from all others without a record. */
 export const PROTOCOL = 152;
+/** The same for the pods' data path, which is kept apart: neither removes what the other has made. */
+export const POD_PROTOCOL = 153;
 export const MAIN_TABLE = 254;
 
 export interface Address {
@@ -41,6 +43,8 @@ export interface Rule {
   readonly priority: number;
   readonly from?: string | undefined;
   readonly to?: string | undefined;
+  /** Packets that have this bit of the mark set. */
+  readonly mark?: number | undefined;
   readonly table: number;
   /** Routes with a prefix of this length or less do not count. */
   readonly suppress?: number | undefined;
@@ -64,6 +68,8 @@ export const SYSCTLS = [
   "ipv4/arp_announce",
   "ipv4/rp_filter",
   "ipv4/promote_secondaries",
+  "ipv4/forwarding",
+  "ipv4/proxy_delay",
   "ipv6/accept_ra",
 ] as const;
 

@@ -16,7 +16,7 @@ import {
 } from "./network.ts";
 
 /** A link's table is this plus its index, so no allocation has to be remembered. */
-const FIRST_TABLE = 15_210_000;
+export const FIRST_TABLE = 15_210_000;
 
 const PRIORITY = {
   /** A pod is reached by the cluster's network, whichever of the host's addresses it has called. */
@@ -31,6 +31,8 @@ const PRIORITY = {
   toSubnet: 30_004,
 };
 
+type Addressing = Pick<SetInterface, "addressing" | "addresses" | "gateway" | "gateway6">;
+
 export interface Nic {
   readonly entry: SetInterface;
   readonly link: Link;
@@ -43,9 +45,9 @@ export interface RoutingStep {
 }
 
 const subnetOf = (cidr: string): string => canonicalCIDR(cidr) ?? cidr;
-const routeKey = ({ table, to, link, via, source }: Route): string => [table, to, link, via, source].join();
-const ruleKey = (rule: Rule): string =>
-  [rule.family, rule.priority, rule.from, rule.to, rule.table, rule.suppress].join();
+export const routeKey = ({ table, to, link, via, source }: Route): string => [table, to, link, via, source].join();
+export const ruleKey = (rule: Rule): string =>
+  [rule.family, rule.priority, rule.from, rule.to, rule.mark, rule.table, rule.suppress].join();
 
 /** The steps from berth's present routes and rules to those that these NICs need. */
 export function planRouting(nics: readonly Nic[], host: Host, podRanges: readonly string[]): RoutingStep[] {
@@ -74,8 +76,9 @@ export function planRouting(nics: readonly Nic[], host: Host, podRanges: readonl
   ];
 }
 
-function routingOf(
-  { entry, link }: Nic,
+/** What one NIC needs for the addresses of one family that it has by now. */
+export function routingOf(
+  { entry, link }: { readonly entry: Addressing; readonly link: Link },
   family: Family,
   { primary, pods }: { readonly primary: readonly string[]; readonly pods: readonly string[] },
 ): Routing {
