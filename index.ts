@@ -1,4 +1,5 @@
 export { type RunOptions, run } from "./cmd/berth-ccm/run.ts";
+export type * from "./pkg/cloudprovider/addresses.ts";
 export { RefusedError, RetryLaterError } from "./pkg/cloudprovider/errors.ts";
 export type { EndpointsReading, EndpointsWatch, ServiceEndpoint } from "./pkg/cloudprovider/endpoints.ts";
 export type * from "./pkg/cloudprovider/instances.ts";

@@ -15,6 +15,8 @@ export interface PortPlacement {
   readonly networkID: string;
   /** Only if a subnet was named. */
   readonly subnetID?: string | undefined;
+  /** Only if a subnet was named. */
+  readonly subnet?: { readonly family: "IPv4" | "IPv6"; readonly dhcp: boolean } | undefined;
   /** The network's. */
   readonly mtu: number;
   /** What a port on this network has unless it says otherwise. */
@@ -67,6 +69,8 @@ export interface InterfaceRequest extends PortFiltering {
   readonly slot: string;
   readonly networkID: string;
   readonly subnetID?: string | undefined;
+  /** How many addresses of `subnetID` the port gets. Default: 1. */
+  readonly addressCount?: number | undefined;
   readonly vnicType: string;
 }
 

@@ -1,4 +1,5 @@
 import type { Registry } from "prom-client";
+import type { Addresses } from "./addresses.ts";
 import type { Instances } from "./instances.ts";
 import type { Interfaces } from "./interfaces.ts";
 import type { L3Ports } from "./l3ports.ts";
@@ -13,6 +14,7 @@ export interface CloudProvider {
   readonly l3Ports?: L3Ports | undefined;
   readonly routes?: Routes | undefined;
   readonly interfaces?: Interfaces | undefined;
+  readonly addresses?: Addresses | undefined;
   /** Lets go of connections. Called once, after every controller has stopped. */
   close?(): void;
 }

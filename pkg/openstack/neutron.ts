@@ -47,6 +47,8 @@ const subnet = z.object({
   cidr: z.string(),
   ip_version: z.number(),
   gateway_ip: text,
+  enable_dhcp: z.boolean().nullish(),
+  allocation_pools: listOf(z.object({ start: z.string(), end: z.string() }).readonly()),
 });
 
 const network = z.object({

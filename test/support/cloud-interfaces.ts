@@ -1,13 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { NeutronInterfaces } from "../../pkg/providers/openstack/interfaces/interfaces.ts";
+import { NeutronAddresses } from "../../pkg/providers/openstack/interfaces/pool-addresses.ts";
 import { systemClock } from "../../pkg/runtime/clock.ts";
 import { clientOf, signal } from "../contract/contract.ts";
 
-/** The OpenStack provider's `interfaces` on a project, by default for a cluster of its own. */
+/** The OpenStack provider's `interfaces` and `addresses` on a project, by default for a cluster of its own. */
 export function interfacesOf(cloud, { id = randomUUID(), clock = systemClock, regionalProviderID = false } = {}) {
   const cluster = { name: "test", id };
   const settings = { auth: cloud.credentials, regionalProviderID };
-  const interfaces = new NeutronInterfaces(clientOf(cloud), settings, { cluster, clock });
+  const client = clientOf(cloud);
+  const interfaces = new NeutronInterfaces(client, settings, { cluster, clock });
   /** Creates a port for the server: a normal one on the project's network, unless `fields` say otherwise. */
   const create = ({ providerID }, fields = {}) =>
     interfaces.create(
@@ -15,7 +17,7 @@ export function interfacesOf(cloud, { id = randomUUID(), clock = systemClock, re
       signal,
     );
   const attached = async (server, fields = {}) => interfaces.attach((await create(server, fields)).id, signal);
-  return { interfaces, cluster, create, attached };
+  return { interfaces, addresses: new NeutronAddresses(client, cluster), cluster, create, attached };
 }
 
 /** How a call ended: `ok`, the reason of a refusal, or else the error's name. */

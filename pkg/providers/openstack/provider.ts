@@ -5,6 +5,7 @@ import { OpenStack } from "../../openstack/openstack.ts";
 import { ENTRY_PREFIX } from "./entries.ts";
 import { OpenStackInstances } from "./instances.ts";
 import { NeutronInterfaces } from "./interfaces/interfaces.ts";
+import { NeutronAddresses } from "./interfaces/pool-addresses.ts";
 import { GatewayMarks } from "./l3marks.ts";
 import { NeutronL3Ports } from "./l3ports.ts";
 import { OctaviaLoadBalancer } from "./octavia/backend.ts";
@@ -38,6 +39,7 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm", files
         l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
         instances: new OpenStackInstances(cloud, { ...openstack, offersEntries, interfaces }, context.clock),
         interfaces,
+        addresses: new NeutronAddresses(cloud, context.cluster),
         routes: routerID === undefined ? undefined : new NeutronRoutes(cloud.neutron, routerID, context),
         close() {
           closing.abort();

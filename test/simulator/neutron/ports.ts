@@ -103,6 +103,7 @@ export const portKind = (neutron: Neutron): Kind => ({
     };
     if (!fields.fixed_ips) return changes;
     const network = neutron.networks.items.get(port.network_id);
+    if (!caller.admin && network.project_id !== caller.projectID) throw disallowed("update_port:fixed_ips");
     return { ...changes, fixed_ips: neutron.ipam.assign(network, fields.fixed_ips, port.fixed_ips) };
   },
   // A server's port is not protected, and a floating IP outlives its port.

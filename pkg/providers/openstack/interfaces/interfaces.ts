@@ -105,13 +105,15 @@ export class NeutronInterfaces implements Interfaces {
   }
 
   async create(request: InterfaceRequest, signal: AbortSignal): Promise<InterfacePort> {
-    const { providerID, slot, networkID, subnetID, vnicType } = request;
+    const { providerID, slot, networkID, subnetID, addressCount = 1, vnicType } = request;
     const mark = markFor(this.#cluster, this.#serverID(providerID), slot);
     const network = await translating(this.#placements.network(networkID, signal));
     const body = {
       ...mark,
       network_id: networkID,
-      ...(subnetID !== undefined && { fixed_ips: [{ subnet_id: subnetID }] }),
+      ...(subnetID !== undefined && {
+        fixed_ips: Array.from({ length: addressCount }, () => ({ subnet_id: subnetID })),
+      }),
       // Some clouds forbid members the field, whatever its value.
       ...(vnicType !== "normal" && { "binding:vnic_type": vnicType }),
       ...filteringFields(hasPortSecurity(network), request),

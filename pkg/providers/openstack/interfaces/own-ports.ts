@@ -24,10 +24,15 @@ const OVERTAKEN_PAUSE_MS = 1000;
 /** The waits between looks at a port that Nova is detaching. */
 const DETACH_LOOKS_MS = [100, 400, 500, 1000, 1000, 2000];
 
-const hasStatus = (error: unknown, ...statuses: number[]): error is ApiError =>
+export const hasStatus = (error: unknown, ...statuses: number[]): error is ApiError =>
   error instanceof ApiError && error.kind !== undefined && statuses.includes(error.status);
 
 const notFound = (id: string): RefusedError => new RefusedError("PortNotFound", `the port ${id} has been deleted`);
+
+export function notOwned(id: string): RefusedError {
+  const fix = "if its name or description was edited, restore them";
+  return new RefusedError("PortNotOwned", `the port ${id} lacks this cluster's mark and is left alone; ${fix}`);
+}
 
 const inUse = (port: Port): RefusedError =>
   new RefusedError("PortInUse", `the port ${port.id} is attached to ${holderOf(port)?.id}; detach it there`);
@@ -149,8 +154,7 @@ export class OwnPorts {
   #own(port: Port): Own {
     const claim = claimOn(this.#context.cluster, port);
     if (claim.kind === "own") return { port, serverID: claim.serverID, slot: claim.slot };
-    const fix = "if its name or description was edited, restore them";
-    throw new RefusedError("PortNotOwned", `the port ${port.id} lacks this cluster's mark and is left alone; ${fix}`);
+    throw notOwned(port.id);
   }
 
   /** An own port that is free, or on the server that it was made for. */

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { RefusedError } from "../../../cloudprovider/errors.ts";
 import type { CloudReference, PlacementRequest, PortPlacement } from "../../../cloudprovider/interfaces.ts";
+import { familyOf } from "../../../net/address.ts";
 import type { Network, SecurityGroup, Subnet } from "../../../openstack/neutron.ts";
 import type { OpenStack } from "../../../openstack/openstack.ts";
 import type { Filter } from "../../../openstack/query.ts";
@@ -91,6 +92,7 @@ export class Placements {
     return {
       networkID: network.id,
       subnetID: subnet?.id,
+      subnet: subnet && { family: familyOf(subnet.cidr), dhcp: subnet.enable_dhcp ?? false },
       mtu: network.mtu || ETHERNET_MTU,
       portSecurity: hasPortSecurity(network),
       securityGroupIDs: await this.#groupIDs(request.securityGroups, signal),
