@@ -1,4 +1,4 @@
-# Needs ../crds, the other files of this folder, and an image with berth-node and iproute2 in it.
+# Needs ../crds, the other files of this folder, and an image with berth-node, iproute2, nftables and ldd in it.
 # To keep the agent off Nodes that no InterfacePolicy selects, add a nodeSelector, on a label that no policy uses: the
 # agent must still run while a Node's interfaces are released.
 apiVersion: apps/v1
@@ -61,6 +61,13 @@ spec:
             - { name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true }
             # A container's own /dev lacks the devices that appear after it has started.
             - { name: dev, mountPath: /host/dev, readOnly: true }
+            # For a pool of pod addresses. The plugin runs on the host and is told these paths, so they must be the same here.
+            - { name: cni-bin, mountPath: /opt/cni/bin }
+            - { name: cni-conf, mountPath: /etc/cni/net.d }
+            - { name: ipam-socket, mountPath: /run/berth }
+            # Each pod's network namespace is a mount. Without propagation, the agent would see none that is made after its
+            # own start.
+            - { name: netns, mountPath: /var/run/netns, readOnly: true, mountPropagation: HostToContainer }
       volumes:
         - name: state
           hostPath: { path: /var/lib/berth-node, type: DirectoryOrCreate }
@@ -70,3 +77,11 @@ spec:
           hostPath: { path: /var/lib/kubelet/pod-resources, type: Directory }
         - name: dev
           hostPath: { path: /dev, type: Directory }
+        - name: cni-bin
+          hostPath: { path: /opt/cni/bin, type: DirectoryOrCreate }
+        - name: cni-conf
+          hostPath: { path: /etc/cni/net.d, type: DirectoryOrCreate }
+        - name: ipam-socket
+          hostPath: { path: /run/berth, type: DirectoryOrCreate }
+        - name: netns
+          hostPath: { path: /var/run/netns, type: DirectoryOrCreate }

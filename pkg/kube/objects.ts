@@ -65,7 +65,7 @@ export interface Node extends KubeObject {
   };
   readonly status: {
     readonly addresses?: readonly NodeAddress[];
-    readonly allocatable?: Quantities | undefined;
+    readonly allocatable?: (Quantities & { readonly pods?: string | undefined }) | undefined;
     readonly conditions?: readonly Condition[];
   };
 }

@@ -30,7 +30,7 @@ export const nodes: Resource<Node> = {
     ...node,
     status: {
       addresses,
-      allocatable: allocatable && { cpu: allocatable.cpu, memory: allocatable.memory },
+      allocatable: allocatable && { cpu: allocatable.cpu, memory: allocatable.memory, pods: allocatable.pods },
       conditions: conditions?.map(trimCondition),
     },
   }),

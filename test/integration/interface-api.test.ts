@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { ApiFailure, type Cluster, startCluster } from "../support/cluster.ts";
-import { agentToken, installInterfaceAPI, POLICIES, SETS } from "../support/interface-api.ts";
+import { type Cluster, startCluster } from "../support/cluster.ts";
+import { agentToken, answerTo, installInterfaceAPI, POLICIES, SETS } from "../support/interface-api.ts";
 import { repository } from "../support/paths.ts";
 import { startProgram, until } from "../support/process.ts";
 
@@ -15,17 +15,6 @@ beforeAll(async () => {
   cluster = await startCluster();
   await installInterfaceAPI(cluster);
 });
-
-/** What the API server says in refusing a request, or "accepted". */
-async function answerTo(request: Promise<unknown>): Promise<string> {
-  try {
-    await request;
-    return "accepted";
-  } catch (error) {
-    if (!(error instanceof ApiFailure)) throw error;
-    return `${error.status} ${JSON.parse(error.message.slice(error.message.indexOf("{"))).message}`;
-  }
-}
 
 describe("an InterfacePolicy", () => {
   const storage = { name: "storage", network: { name: "storage" } };

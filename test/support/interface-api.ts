@@ -25,6 +25,17 @@ export async function installInterfaceAPI({ kubectl, api }: Cluster): Promise<vo
   for (const collection of [POLICIES, SETS, POOLS]) await until(`${collection} to be served`, () => served(collection));
 }
 
+/** What the API server says in refusing a request, or "accepted". */
+export async function answerTo(request: Promise<unknown>): Promise<string> {
+  try {
+    await request;
+    return "accepted";
+  } catch (error) {
+    if (!(error instanceof ApiFailure)) throw error;
+    return `${error.status} ${JSON.parse(error.message.slice(error.message.indexOf("{"))).message}`;
+  }
+}
+
 /** A token of the agent's ServiceAccount. That of a Node, or of a Pod on one, names the Node. */
 export async function agentToken({ api }: Cluster, boundTo?: { kind: "Node" | "Pod"; name: string }): Promise<string> {
   const spec = { expirationSeconds: 86_400, boundObjectRef: boundTo && { apiVersion: "v1", ...boundTo } };

@@ -60,6 +60,7 @@ class InterfaceController {
   readonly #policies: Policies;
   readonly #roster: Roster;
   readonly #warnings: Warnings;
+  readonly #advice: Warnings;
   readonly #reconciler: Reconciler;
   readonly #sweeper: Sweeper;
   readonly #passes: ReconcileLoop;
@@ -79,14 +80,19 @@ class InterfaceController {
       },
     });
     const roster = new Roster(context.kube, caches, interfaces, wants);
-    const [writer, warnings] = [new SetWriter(context, caches.sets), new Warnings(context)];
+    const [writer, warnings, advice] = [
+      new SetWriter(context, caches.sets),
+      new Warnings(context),
+      new Warnings(context),
+    ];
     this.#context = context;
     this.#caches = caches;
     this.#view = view;
     this.#policies = wants;
     this.#roster = roster;
     this.#warnings = warnings;
-    this.#reconciler = new Reconciler({ context, caches, interfaces, view, wants, roster, writer, warnings });
+    this.#advice = advice;
+    this.#reconciler = new Reconciler({ context, caches, interfaces, view, wants, roster, writer, warnings, advice });
     this.#sweeper = new Sweeper(context, interfaces, roster);
     registerSlotMetrics(context.metrics, caches.sets);
 
@@ -130,6 +136,7 @@ class InterfaceController {
     if (current) return this.#wantsChanged(current.metadata.name);
     if (!previous) return;
     this.#warnings.clear(previous);
+    this.#advice.clear(previous);
     // Most Nodes go because their server has.
     const set = this.#caches.sets.get(previous.metadata.name);
     if (set) this.#doubt(set);

@@ -5,11 +5,13 @@ import { type Family, familyOf } from "../../net/address.ts";
 import type { WantedSlot } from "./policy/wanted.ts";
 
 /** What a set records of an attached port. It has no undefined members, so it equals what the API server sends back. */
-export function entryFor({ slot, entry, mtu }: WantedSlot, port: InterfacePort): SetInterface {
+export function entryFor({ slot, entry, resolved, mtu }: WantedSlot, port: InterfacePort): SetInterface {
   const gatewayOf = (family: Family) =>
     port.addresses.find(({ address, gateway }) => gateway && familyOf(address) === family)?.gateway;
   const [gateway, gateway6] = [gatewayOf("IPv4"), gatewayOf("IPv6")];
   const { device } = entry;
+  const { subnetID } = resolved;
+  const podIPs = entry.podIPs && subnetID && { ...entry.podIPs, subnetID };
   return {
     slot,
     state: "Present",
@@ -18,13 +20,14 @@ export function entryFor({ slot, entry, mtu }: WantedSlot, port: InterfacePort):
     networkID: port.networkID,
     vnicType: entry.vnicType,
     mac: port.mac,
-    // The cloud lists them in no fixed order.
-    addresses: port.addresses.map(({ address, prefixLength }) => `${address}/${prefixLength}`).sort(),
+    // The cloud lists them in no fixed order. A pool's are for its pods, and the agent must not put them on the link.
+    addresses: podIPs ? [] : port.addresses.map(({ address, prefixLength }) => `${address}/${prefixLength}`).sort(),
     ...(gateway && { gateway }),
     ...(gateway6 && { gateway6 }),
     mtu,
     addressing: entry.addressing,
     ...(device && { device: { ...device, shares: device.kind === "VFIO" ? 1 : (device.shares ?? defaultRdmaShares) } }),
+    ...(podIPs && { podIPs }),
     deletionPolicy: entry.deletionPolicy,
   };
 }

@@ -10,6 +10,7 @@ import type { CloudView } from "./cloud-view.ts";
 import { entryFor } from "./entry.ts";
 import { planInterfaces } from "./plan.ts";
 import { policyOf } from "./policy/wanted.ts";
+import { poolWarnings } from "./pool.ts";
 import type { Roster } from "./roster.ts";
 import type { Setbacks } from "./setbacks.ts";
 import { type Decision, isWork, type NodeState, type ServerView, type Situation, type Work } from "./situation.ts";
@@ -24,6 +25,8 @@ export interface PassParts {
   readonly roster: Roster;
   readonly writer: SetWriter;
   readonly warnings: Warnings;
+  /** For what is wrong while every slot is well, when `warnings` forgets what it has said. */
+  readonly advice: Warnings;
 }
 
 /** One name and one server, with the objects as the caches held them when the pass began. */
@@ -65,6 +68,7 @@ export class Pass {
     const guess = recalled && this.#plan(recalled);
     const planned = guess && this.#changesNothing(guess) ? guess : this.#plan(await view.look(providerID, signal));
     if (!(await this.#mayRelease(planned.decisions, signal))) return cacheIsBehind;
+    this.#advise(planned.situation);
 
     // The set comes before the first port: after a crash it leads to the server, whatever else has gone by then.
     let set = await this.#ensureSet(planned.decisions, signal);
@@ -185,6 +189,12 @@ export class Pass {
     const object = node ?? set;
     if (object) events.normal(object, reason, message);
     log.info(message, { node: name });
+  }
+
+  #advise(situation: Situation): void {
+    const { node } = this.#subject;
+    if (!node || situation.node.kind !== "present") return;
+    for (const problem of poolWarnings(node, situation)) this.#parts.advice.raise(node, problem);
   }
 
   #warn(ports: readonly PortStatus[]): void {

@@ -36,6 +36,14 @@ export function waitForAgent(entry: SetInterface, { now, node, server, links }: 
   const rest = (reason: string, message: string) =>
     ({ kind: "rest", slot, entry, standing: { portID, phase: "Detaching", reason, message } }) as const;
 
+  if (entry.podIPs && node.kind === "present") {
+    return link?.reason === "InUse"
+      ? rest("InUse", "Pods have addresses of the pool; the port is released once they have gone, so drain the Node")
+      : rest(
+          "WaitingForAgent",
+          "Pods may have addresses of the pool, so the port stays until berth-node has released it",
+        );
+  }
   if (entry.device && node.kind === "present") {
     return link?.reason === "InUse"
       ? rest("InUse", "A pod uses the device; the port is released once that pod has gone")

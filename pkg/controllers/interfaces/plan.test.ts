@@ -49,7 +49,8 @@ const others = (slots: string[], portIDs: string[], frozen: string[] = []) => ({
 /** Unless the case says otherwise, the slot is wanted, and records the attached port `a`. */
 function plan({ slots = [want()], frozen = [], ports = [port("a")], gone = false, ...rest }) {
   const { primaryAddress, ...situation } = { primaryAddress: "10.0.0.2", ...rest };
-  const node = { kind: "present", wanted: { slots, frozen: new Set<string>(frozen) }, primaryAddress } as const;
+  const pools: string[] = rest.pools ?? slots.filter((one) => one.entry.podIPs).map(({ slot }) => slot);
+  const node = { kind: "present", wanted: { slots, frozen: new Set<string>(frozen), pools }, primaryAddress } as const;
   const usual: Situation = {
     now: NOW,
     providerID: SERVER,
@@ -157,6 +158,32 @@ test.each(cases({
   "another policy's trouble keeps no port for the new name": [{ ...going(120), node: { kind: "gone" }, elsewhere: others([], [], ["q"]) }, "detach delete a [Releasing a]"],
   "a port that the server's old name records stays": [{ ...unwanted, ...fresh, elsewhere: others([], ["a"]) }],
 }))("down: $name", check);
+
+const podIPs = { mode: "Dynamic", batchSize: 16, minFreePercent: 50, maxIPs: 250 } as const;
+const fixed = { ...podIPs, mode: "Static" };
+const OLDER = "older/pods/0";
+const rivals = { slots: [want({ podIPs }, OLDER), want({ podIPs })] };
+const pooled = { entries: [entry({ podIPs })] };
+
+// biome-ignore format: a table
+test.each(cases({
+  "the oldest policy's is made": [{ ...rivals, ...fresh, ports: [] }, "create attach", "Conflict"],
+  "the one that the Node has stays": [{ ...rivals, ...pooled }, "Attached [Present a]", "Conflict"],
+  "the attached one stays when the set is lost": [{ ...rivals, ...fresh }, "Conflict", "Attached [Present a]"],
+  "a port that never reached the server gives no claim": [{ ...rivals, ...fresh, ports: [free("a")] }, "create attach", "Conflict", "delete a"],
+  "an older policy keeps its place while it is not resolved": [{ ...fresh, slots: [want({ podIPs })], pools: [OLDER, SLOT], frozen: ["older"], ports: [] }, "Conflict"],
+  "a frozen one is not replaced": [{ ...pooled, slots: [want({ podIPs }, OLDER)], frozen: ["p"] }, "hold [Present a]", "Conflict"],
+  "a plain NIC is no rival": [{ ...pooled, slots: [want({ podIPs }), want({}, OLDER)] }, "Attached [Present a]", "create attach"],
+  "a successor waits for the release": [{ ...pooled, slots: [want({ podIPs }, "p/new/0")] }, "WaitingForAgent [Releasing a]", "WaitingForRelease"],
+  "new sizes keep the port": [{ ...pooled, slots: [want({ podIPs: { ...podIPs, maxIPs: 8 } })] }, "Attached [Present a]"],
+  "an entry that returns as a plain NIC waits for the pods": [pooled, "WaitingForAgent [Releasing a]"],
+  "an entry that returns in another mode is replaced": [{ ...pooled, slots: [want({ podIPs: fixed })] }, "WaitingForAgent [Releasing a]"],
+  "a Static entry that returns in another size is replaced": [{ entries: [entry({ podIPs: fixed })], slots: [want({ podIPs: { ...fixed, maxIPs: 8 } })] }, "WaitingForAgent [Releasing a]"],
+  "a release waits for a silent agent": [going(9999, { podIPs }), "WaitingForAgent [Releasing a]"],
+  "a release waits for the pods": [{ ...going(9999, { podIPs }), links: [link("Configured", { reason: "InUse" })] }, "InUse [Releasing a]"],
+  "a release ends on the agent's word": [{ ...going(1, { podIPs }), links: [link("Released")] }, "detach delete a [Releasing a]"],
+  "a release does not wait for a Node that is gone": [{ ...going(120, { podIPs }), node: { kind: "gone" } }, "detach delete a [Releasing a]"],
+}))("pool: $name", check);
 
 test("an entry follows the policy, with the device's shares filled in", () => {
   const shares = (kind: string) => plan({ slots: [want({ device: { kind } })] })[0]?.entry?.device?.shares;

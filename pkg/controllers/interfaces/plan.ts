@@ -4,6 +4,7 @@ import { fits } from "./entry.ts";
 import { discard, planDown, waitForAgent } from "./plan-down.ts";
 import { planUp } from "./plan-up.ts";
 import { policyOf, type WantedSlot } from "./policy/wanted.ts";
+import { needsAnotherPort, poolObstacle } from "./pool.ts";
 import { type Decision, isHeldElsewhere, isOwn, type Situation } from "./situation.ts";
 
 /** Decides about every slot and every marked port of one server. An entry that no decision carries is dropped. */
@@ -18,8 +19,9 @@ export function planInterfaces(situation: Situation): Decision[] {
     const [entry, want] = [recorded.get(slot), wanted.get(slot)];
     if (isHeld(slot, situation)) return { kind: "hold", slot, entry };
     if (want && server.gone) return withoutServer(slot, entry, situation) ?? [];
-    if (want && (!entry || stays(entry, want, situation))) return planUp(want, entry, situation, taken);
-    return (entry && planDown(entry, situation)) ?? [];
+    if (!want || (entry && !stays(entry, want, situation))) return (entry && planDown(entry, situation)) ?? [];
+    const standing = poolObstacle(want, situation);
+    return standing ? { kind: "rest", slot, entry, standing } : planUp(want, entry, situation, taken);
   });
 
   const strays = server.ports.flatMap((port): Decision | [] => {
@@ -41,6 +43,7 @@ export function isHeld(slot: string, { node, server, elsewhere }: Situation): bo
 
 /** A release is called off only while the link is still set up, as no detach can then be under way. */
 function stays(entry: SetInterface, wanted: WantedSlot, situation: Situation): boolean {
+  if (needsAnotherPort(entry, wanted)) return false;
   if (entry.state === "Present") return true;
   const port = situation.server.ports.find(({ id }) => id === entry.portID);
   return port !== undefined && fits(wanted, port) && waitForAgent(entry, situation) !== undefined;

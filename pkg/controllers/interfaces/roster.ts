@@ -25,7 +25,13 @@ export function primaryAddressOf({ status }: Node): string | undefined {
 
 /** All that a pass reads of a Node. A heartbeat changes none of it. */
 export const inputsOf = (node: Node | undefined) =>
-  node && [node.metadata.uid, node.metadata.labels, node.spec.providerID, primaryAddressOf(node)];
+  node && [
+    node.metadata.uid,
+    node.metadata.labels,
+    node.spec.providerID,
+    primaryAddressOf(node),
+    node.status.allocatable?.pods,
+  ];
 
 /** What Kubernetes holds about each server. */
 export class Roster {

@@ -84,5 +84,7 @@ function requestFor({ slot, wanted: { entry, resolved } }: Up, providerID: strin
   const { networkID, subnetID } = resolved;
   const { vnicType, portSecurity } = entry;
   const securityGroupIDs = (portSecurity ?? resolved.portSecurity) ? resolved.securityGroupIDs : undefined;
-  return { providerID, slot, networkID, subnetID, vnicType, portSecurity, securityGroupIDs };
+  // One more for the Node itself. A create needs no right that a shared network withholds, as an update does.
+  const addressCount = entry.podIPs?.mode === "Static" ? entry.podIPs.maxIPs + 1 : undefined;
+  return { providerID, slot, networkID, subnetID, addressCount, vnicType, portSecurity, securityGroupIDs };
 }

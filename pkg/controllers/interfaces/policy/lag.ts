@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import type { InterfaceEntry, InterfacePolicy } from "../../../apis/interface-policy.ts";
-import type { NodeInterfaceSet } from "../../../apis/node-interface-set.ts";
+import type { NodeInterfaceSet, SetInterface } from "../../../apis/node-interface-set.ts";
 import type { Interfaces } from "../../../cloudprovider/interfaces.ts";
 import type { Node } from "../../../kube/objects.ts";
 import { policyOf, slotsOf } from "./wanted.ts";
@@ -46,10 +47,14 @@ function slotLag(slot: string, entry: InterfaceEntry, { spec, status }: NodeInte
   if (held?.state !== "Present" || port?.phase !== "Attached") {
     return waiting(port?.message ? `${slot}: ${port.message}` : `${slot} is not attached yet`);
   }
-  if (held.mtu !== (entry.mtu ?? held.mtu) || held.addressing !== entry.addressing) {
+  if (held.mtu !== (entry.mtu ?? held.mtu) || held.addressing !== entry.addressing || !hasPodIPsOf(entry, held)) {
     return waiting(`${slot} has not taken the change yet`);
   }
   return linkLag(slot, held.portID, status);
+}
+
+function hasPodIPsOf({ podIPs }: InterfaceEntry, held: SetInterface): boolean {
+  return isDeepStrictEqual(held.podIPs, podIPs && { ...podIPs, subnetID: held.podIPs?.subnetID });
 }
 
 /** An agent's words are untrusted, so they are quoted and never become a reason. */

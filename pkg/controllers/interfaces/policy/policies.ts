@@ -14,7 +14,7 @@ import { Census } from "./census.ts";
 import { leftoversOf } from "./leftovers.ts";
 import { farewell, readiness, validity } from "./status.ts";
 import { judge, type Verdict } from "./verdict.ts";
-import type { Wanted, WantedSlot, Wants } from "./wanted.ts";
+import { poolSlotsOf, type Wanted, type WantedSlot, type Wants } from "./wanted.ts";
 import { hasFinalizer, PolicyWriter, type WriterContext } from "./writer.ts";
 
 export interface PolicyParts {
@@ -73,14 +73,17 @@ export class Policies implements Wants {
   wantedOn(node: Node): Wanted {
     const slots: WantedSlot[] = [];
     const frozen = new Set<string>();
+    const selecting: InterfacePolicy[] = [];
     const byName = (a: InterfacePolicy, b: InterfacePolicy) => (a.metadata.name < b.metadata.name ? -1 : 1);
     for (const policy of [...this.#parts.policies.values()].sort(byName)) {
       if (policy.metadata.deletionTimestamp) continue;
       const verdict = this.#known.get(policy.metadata.name)?.verdict;
+      const selected = selects(policy.spec.nodeSelector, node.metadata.labels);
+      if (selected) selecting.push(policy);
       if (verdict?.kind !== "valid" || !hasFinalizer(policy)) frozen.add(policy.metadata.name);
-      else if (selects(policy.spec.nodeSelector, node.metadata.labels)) slots.push(...verdict.slots);
+      else if (selected) slots.push(...verdict.slots);
     }
-    return { slots, frozen };
+    return { slots, frozen, pools: poolSlotsOf(selecting) };
   }
 
   async during<T>(node: Node, pass: (wanted: Wanted) => Promise<T>): Promise<T> {
@@ -110,6 +113,8 @@ export class Policies implements Wants {
     if (renewed) this.#known.set(name, { census: this.#takeCensus(current) });
     if (renewed || (previous && hasFinalizer(previous) !== hasFinalizer(current))) {
       this.#cloudLoop.add(name);
+      // A Node that the policy no longer selects may have kept its pool for it.
+      this.#tell(before);
       this.#tell(this.#known.get(name));
     }
     this.#statusLoop.addAfter(name, GATHER_MS);

@@ -20,8 +20,12 @@ export interface Finding {
 export function validity(verdict: Verdict): Finding {
   const type = "Valid";
   switch (verdict.kind) {
-    case "valid":
-      return { type, status: "True", reason: "Resolved", message: "The policy fits the cloud" };
+    case "valid": {
+      const pool = verdict.slots.find(({ entry, resolved }) => entry.podIPs && resolved.subnet?.dhcp);
+      if (!pool) return { type, status: "True", reason: "Resolved", message: "The policy fits the cloud" };
+      const message = `spec.interfaces[${pool.entry.name}]: subnet ${pool.resolved.subnetID} has DHCP on, so a Node may take a pod's address for itself; turn DHCP off on that subnet`;
+      return { type, status: "True", reason: "DHCPEnabled", message, alarming: true };
+    }
     case "invalid": {
       const message = verdict.flaws.map((flaw) => flaw.message).join("\n");
       return { type, status: "False", reason: verdict.flaws[0].reason, message, alarming: true };

@@ -55,7 +55,7 @@ async function resolve(
   }
 }
 
-function misfits({ mtu, portSecurity, securityGroups = [] }: InterfaceEntry, network: PortPlacement): Flaw[] {
+function misfits({ mtu, podIPs, portSecurity, securityGroups = [] }: InterfaceEntry, network: PortPlacement): Flaw[] {
   const flaws: Flaw[] = [];
   if (mtu !== undefined && mtu > network.mtu) {
     flaws.push({
@@ -67,6 +67,12 @@ function misfits({ mtu, portSecurity, securityGroups = [] }: InterfaceEntry, net
     flaws.push({
       reason: "PortSecurityDisabled",
       message: `securityGroups need port security, which is off on network ${network.networkID}; set portSecurity: true or remove securityGroups`,
+    });
+  }
+  if (podIPs && network.subnet?.family === "IPv6") {
+    flaws.push({
+      reason: "SubnetNotIPv4",
+      message: `podIPs needs an IPv4 subnet, and ${network.subnetID} is IPv6; name another, in an entry with a new name`,
     });
   }
   return flaws;

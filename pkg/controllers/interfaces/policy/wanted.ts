@@ -1,4 +1,4 @@
-import type { InterfaceEntry } from "../../../apis/interface-policy.ts";
+import type { InterfaceEntry, InterfacePolicy } from "../../../apis/interface-policy.ts";
 import type { PortPlacement } from "../../../cloudprovider/interfaces.ts";
 import type { Node } from "../../../kube/objects.ts";
 
@@ -19,6 +19,11 @@ export interface Wanted {
   readonly slots: readonly WantedSlot[];
   /** The policies that are invalid or not yet resolved. Whatever a Node has of these stays exactly as it is. */
   readonly frozen: ReadonlySet<string>;
+  /**
+   * The slots that ask to be the Node's pool, the oldest policy's first. Those of frozen policies keep their place, so
+   * that it does not matter which policy the cloud answers first.
+   */
+  readonly pools: readonly string[];
 }
 
 /** What the policies ask of each Node. */
@@ -33,5 +38,15 @@ export interface Wants {
 
 export const slotsOf = (policy: string, { name, count }: InterfaceEntry): string[] =>
   Array.from({ length: count }, (_, index) => `${policy}/${name}/${index}`);
+
+/** Policies of the same second keep their order. */
+export function poolSlotsOf(policies: readonly InterfacePolicy[]): string[] {
+  const created = ({ metadata }: InterfacePolicy) => Date.parse(metadata.creationTimestamp ?? "");
+  return [...policies]
+    .sort((a, b) => created(a) - created(b))
+    .flatMap(({ metadata, spec }) =>
+      spec.interfaces.flatMap((entry) => (entry.podIPs ? slotsOf(metadata.name, entry) : [])),
+    );
+}
 
 export const policyOf = (slot: string): string => slot.replace(/\/.*/s, "");
