@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { DEFAULT_SOCKET } from "../../pkg/cni/protocol.ts";
 import type { FlagValues } from "../../pkg/config/flags/command-line.ts";
 import { type Flag, list, text } from "../../pkg/config/flags/kinds.ts";
 import { loggingFlags } from "../../pkg/config/flags/logging.ts";
@@ -22,10 +23,13 @@ const flags = {
   "node-name": text("name", "The name of this host's Node (default: $NODE_NAME)"),
   kubeconfig: text("file", "Kubernetes credentials (default: $KUBECONFIG, or the Pod's service account)"),
   "cluster-cidr": list("cidrs", "The pods' ranges, which are never routed by a secondary NIC"),
-  "state-dir": text("directory", "Holds the record of what to undo", "/var/lib/berth-node"),
+  "state-dir": text("directory", "Holds the record of what to undo, and the pods' leases", "/var/lib/berth-node"),
   "kubelet-dir": text("directory", "The kubelet's root directory", "/var/lib/kubelet"),
   sysfs: text("directory", "Where the host's sysfs is mounted", "/sys"),
   "dev-dir": text("directory", "Where the host's /dev is mounted", "/dev"),
+  "ipam-socket": text("file", "Where berth-ipam reaches the agent", DEFAULT_SOCKET),
+  "cni-bin-dir": text("directory", "Where berth-ipam is installed", "/opt/cni/bin"),
+  "cni-conf-dir": text("directory", "Where the CNI configuration is written", "/etc/cni/net.d"),
   "http-address": httpAddress,
   ...loggingFlags,
 };

@@ -11,10 +11,15 @@ function read(...argv: string[]) {
 }
 
 test("reports every mistake at once", async () => {
-  const { flags, problems } = read("--node-name=a,b", "--cluster-cidr=10.244.0.0", "--http-address=localhost");
+  const { flags, problems } = read(
+    "--node-name=a,b",
+    "--cluster-cidr=10.244.0.0",
+    "--http-address=localhost",
+    `--ipam-socket=/${"x".repeat(107)}`,
+  );
   await expect(readSettings(flags, problems, { HOME: tempDir() })).rejects.toMatchObject({
-    problems: ["--http-address", "--node-name", "--cluster-cidr", "no Kubernetes credentials"].map((start) =>
-      expect.stringMatching(`^${start}: `),
+    problems: ["--http-address", "--node-name", "--cluster-cidr", "--ipam-socket", "no Kubernetes credentials"].map(
+      (start) => expect.stringMatching(`^${start}: `),
     ),
   });
 });

@@ -1,3 +1,5 @@
+import { resolve } from "node:path";
+import { MAX_SOCKET_PATH_BYTES } from "../../pkg/cni/protocol.ts";
 import { ConfigError } from "../../pkg/config/error.ts";
 import { isKeyPrefix } from "../../pkg/config/kube-names.ts";
 import { loadConnection } from "../../pkg/kube/connection.ts";
@@ -20,6 +22,10 @@ export async function readSettings(flags: Flags, flagProblems: readonly string[]
     return [];
   });
 
+  const socket = resolve(flags["ipam-socket"]);
+  if (Buffer.byteLength(socket) > MAX_SOCKET_PATH_BYTES)
+    problems.push(`--ipam-socket: a socket's path may have ${MAX_SOCKET_PATH_BYTES} bytes; shorten ${socket}`);
+
   const connection = await loadConnection(flags, processEnv).catch((error: unknown) => {
     if (!(error instanceof ConnectionError)) throw error;
     problems.push(error.message);
@@ -32,5 +38,6 @@ export async function readSettings(flags: Flags, flagProblems: readonly string[]
     kubeletDir: flags["kubelet-dir"],
     stateDir: flags["state-dir"],
   };
-  return { nodeName, podRanges, connection, roots };
+  const cni = { socket, stateDir: roots.stateDir, binDir: flags["cni-bin-dir"], confDir: flags["cni-conf-dir"] };
+  return { nodeName, podRanges, connection, roots, cni };
 }

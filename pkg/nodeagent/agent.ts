@@ -8,17 +8,20 @@ import type { Check } from "../observability/health.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { ReconcileLoop } from "../runtime/loop.ts";
 import { done, type Outcome, wait } from "../runtime/outcome.ts";
+import type { CniPaths } from "./cni/service.ts";
 import type { HostRoots } from "./devices/device.ts";
 import { Devices } from "./devices/devices.ts";
 import { Keeper } from "./keeper.ts";
 import type { ConfiguratorParts } from "./links/configurator.ts";
 import { monitorHost } from "./links/monitor.ts";
+import { PoolService } from "./pool/service.ts";
 import { fingerprint } from "./report.ts";
 
 export interface AgentParts extends ConfiguratorParts {
   readonly nodeName: string;
   readonly client: KubeClient;
   readonly roots: HostRoots;
+  readonly cni: CniPaths;
 }
 
 const RESYNC_MS = 30_000;
@@ -35,6 +38,7 @@ export class NodeAgent {
   readonly #sets: Informer<NodeInterfaceSet>;
   readonly #loop: ReconcileLoop;
   readonly #devices: Devices;
+  readonly #pool: PoolService;
   readonly #keeper: Keeper;
   readonly #links: Gauge<"phase">;
   #passBegan: number | undefined;
@@ -62,8 +66,10 @@ export class NodeAgent {
     const reconcile = (_key: string, signal: AbortSignal) => this.#reconcile(signal);
     const backoff = { initialMs: SETTLE_MS, maxMs: RESYNC_MS };
     this.#loop = new ReconcileLoop({ name: "links", workers: 1, reconcile, backoff }, env);
-    this.#devices = new Devices({ roots, wake: () => this.#loop.add(nodeName) }, env);
-    this.#keeper = new Keeper({ ...parts, devices: this.#devices }, env);
+    const wake = () => this.#loop.add(nodeName);
+    this.#devices = new Devices({ roots, wake }, env);
+    this.#pool = new PoolService({ ...parts, wake }, env);
+    this.#keeper = new Keeper({ ...parts, devices: this.#devices, pool: this.#pool }, env);
     this.#links = new Gauge({
       name: "berth_node_links",
       help: "The entries of the Node's set, by the phase of their link.",
@@ -84,6 +90,7 @@ export class NodeAgent {
       this.#sets.run(signal),
       this.#loop.run(signal),
       this.#devices.run(signal),
+      this.#pool.run(signal),
       monitorHost(onLine, this.#env, signal),
     ]);
   }

@@ -1,16 +1,18 @@
 import type { LinkStatus, NodeInterfaceSet, SetInterface } from "../apis/node-interface-set.ts";
 import type { Environment } from "../runtime/environment.ts";
-import type { DeviceEntry, DeviceState } from "./devices/device.ts";
+import type { DeviceEntry } from "./devices/device.ts";
 import type { Devices } from "./devices/devices.ts";
 import { isDrift } from "./datapath/plan.ts";
 import { dutiesOf } from "./duties.ts";
-import { Configurator, type ConfiguratorParts } from "./links/configurator.ts";
+import { Configurator, type ConfiguratorParts, type Failures } from "./links/configurator.ts";
 import { type Match, macOf, matchLinks } from "./links/match.ts";
 import { PROTOCOL } from "./links/network.ts";
-import { reportOn } from "./report.ts";
+import type { PoolService } from "./pool/service.ts";
+import { reportOn, type UseState } from "./report.ts";
 
 export interface KeeperParts extends ConfiguratorParts {
   readonly devices: Pick<Devices, "sync">;
+  readonly pool?: Pick<PoolService, "assign" | "stateOf">;
 }
 
 /** Keeps the host's links and devices as the Node's set says. It does not talk to Kubernetes. */
@@ -36,7 +38,7 @@ export class Keeper {
 
   /** Runs one pass, and resolves to a report on each entry of the set. Passes must not overlap. */
   async pass(set: NodeInterfaceSet | undefined, signal: AbortSignal): Promise<LinkStatus[]> {
-    const { network, devices, file } = this.#parts;
+    const { network, devices, pool, file } = this.#parts;
     const now = this.#env.clock.monotonic();
     const since = ({ portID }: SetInterface) => this.#unlistedSince.get(portID) ?? now;
     const duties = dutiesOf(set, file.state.duties, (entry) => now - since(entry));
@@ -52,13 +54,17 @@ export class Keeper {
     const names = matches.flatMap(([, match]) => (match.kind === "missing" ? [] : (match.link?.name ?? [])));
     this.#keywords = new Set(entries.length === 0 ? [] : [...entries.map(macOf), ...names, "default"]);
 
-    const states = await devices.sync(matches.flatMap(asDevice), signal);
+    const states = new Map<string, UseState>(await devices.sync(matches.flatMap(asDevice), signal));
+    const pooled = matches.find(([entry]) => entry.podIPs);
+    const poolState = pooled && pool?.stateOf(pooled[0]);
+    if (poolState) states.set(pooled[0].slot, poolState);
     const kept = new Map(matches.filter(([entry]) => keepsLink(entry, states.get(entry.slot))));
     const failures = await this.#configurator.configure(kept, host);
+    pool?.assign(pooled && { entry: pooled[0], link: configuredName(kept.get(pooled[0]), failures) });
 
     const reports = matches.map(([entry, match]) => ({
       entry,
-      status: reportOn(entry, { match, device: states.get(entry.slot), failures }),
+      status: reportOn(entry, { match, use: states.get(entry.slot), failures }),
     }));
     const over = reports
       .filter(({ entry, status }) => !isListed(entry) && (status.phase === "Released" || status.phase === "Missing"))
@@ -80,8 +86,11 @@ function asDevice([{ slot, portID, mac, state, device }, match]: readonly [SetIn
   return device ? [{ slot, portID, mac: mac.toLowerCase(), state, device, link }] : [];
 }
 
-/** VFIO takes the link from the kernel. An RDMA device needs its link for as long as a pod may be using it. */
-function keepsLink({ state, device }: SetInterface, deviceState: DeviceState | undefined): boolean {
+const configuredName = (match: Match | undefined, failures: Failures): string | undefined =>
+  match?.kind === "found" && !failures.has(match.link.index) ? match.link.name : undefined;
+
+/** VFIO takes the link from the kernel. An RDMA device or a pool needs its link for as long as a pod may be using it. */
+function keepsLink({ state, device }: SetInterface, use: UseState | undefined): boolean {
   if (device?.kind === "VFIO") return false;
-  return state === "Present" || deviceState?.kind === "inUse" || deviceState?.kind === "failed";
+  return state === "Present" || use?.kind === "inUse" || use?.kind === "failed";
 }

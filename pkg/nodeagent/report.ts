@@ -3,11 +3,15 @@ import { limits } from "../apis/resources.ts";
 import type { DeviceState } from "./devices/device.ts";
 import type { Failures } from "./links/configurator.ts";
 import type { Match } from "./links/match.ts";
+import type { PoolState } from "./pool/service.ts";
+
+/** The state of what an entry offers to pods: a device, or a pool. */
+export type UseState = DeviceState | PoolState;
 
 /** What a pass has found out about one entry. */
 export interface Findings {
   readonly match: Match;
-  readonly device: DeviceState | undefined;
+  readonly use: UseState | undefined;
   readonly failures: Failures;
 }
 
@@ -22,25 +26,25 @@ export function reportOn(entry: SetInterface, findings: Findings): LinkStatus {
   const verdict =
     entry.state === "Present"
       ? ofPresent(entry, findings, failure)
-      : ofReleasing(findings.device, failure ?? findings.failures.get(undefined));
+      : ofReleasing(findings.use, failure ?? findings.failures.get(undefined));
   return { slot: entry.slot, portID: entry.portID, name: link?.name, ...verdict };
 }
 
-function ofPresent({ mac }: SetInterface, { match, device }: Findings, failure: string | undefined): Verdict {
+function ofPresent({ mac }: SetInterface, { match, use }: Findings, failure: string | undefined): Verdict {
   if (match.kind === "refused") return failed(match.reason, match.message);
   if (failure !== undefined) return failed("ChangeFailed", failure);
-  if (device?.kind === "failed") return failed(device.reason, device.message);
-  if (device?.kind === "inUse") return { phase: "Configured", reason: "InUse", message: cut(device.message) };
-  if (device?.kind === "ready") {
-    return { phase: "Configured", pciAddress: device.pciAddress, driver: device.driver, rdmaDevice: device.rdmaDevice };
+  if (use?.kind === "failed") return failed(use.reason, use.message);
+  if (use?.kind === "inUse") return { phase: "Configured", reason: "InUse", message: cut(use.message) };
+  if (use?.kind === "ready") {
+    return { phase: "Configured", pciAddress: use.pciAddress, driver: use.driver, rdmaDevice: use.rdmaDevice };
   }
-  if (match.kind === "found" && !device) return { phase: "Configured" };
+  if (match.kind === "found" && !use) return { phase: "Configured" };
   return { phase: "Missing", reason: "NoLink", message: `the host has no link with the MAC ${mac}` };
 }
 
-function ofReleasing(device: DeviceState | undefined, failure: string | undefined): Verdict {
-  if (device?.kind === "failed") return failed(device.reason, device.message);
-  if (device?.kind === "inUse") return { phase: "Configured", reason: "InUse", message: cut(device.message) };
+function ofReleasing(use: UseState | undefined, failure: string | undefined): Verdict {
+  if (use?.kind === "failed") return failed(use.reason, use.message);
+  if (use?.kind === "inUse") return { phase: "Configured", reason: "InUse", message: cut(use.message) };
   return failure === undefined ? { phase: "Released" } : failed("ChangeFailed", failure);
 }
 
