@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { cleanUp } from "../../test/support/cleanup.ts";
 import { columns, runScript } from "../script.ts";
 import { burst } from "./burst.ts";
+import { cniAdd } from "./cni-add.ts";
 import { endpointLatency } from "./endpoints.ts";
 import { failover } from "./failover.ts";
 import { type Figure, HEADINGS, missed, row } from "./figures.ts";
@@ -23,6 +24,7 @@ const BENCHMARKS = [
   agentMemory,
   failover,
   nodeAgentMemory,
+  cniAdd,
   octaviaCalls,
   interfaceSpeed,
   interfaceResync,
