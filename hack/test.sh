@@ -76,7 +76,7 @@ check() { # tier command...: counts as one test
 }
 
 build() {
-  [[ -n ${BERTH_BUILT:-} ]] || tsc --noCheck --declaration false
+  [[ -n ${BERTH_BUILT:-} ]] || { tsc --noCheck --declaration false && npm run --silent build:plugin; }
   export BERTH_BUILT=1
 }
 

@@ -45,16 +45,18 @@ function decodeReply(reply: unknown): Reply {
 /** Leaves a DEL for the agent, which sees the whole file or none. */
 export async function queueDel(directory: string, key: LeaseKey): Promise<void> {
   // Loaded late, to keep it off the path of ADD.
-  const { mkdir, open, rename } = await import("node:fs/promises");
+  const { mkdir, rename, rm, writeFile } = await import("node:fs/promises");
   await mkdir(directory, { recursive: true, mode: 0o700 });
   // Never the name of an earlier DEL, which the agent may be about to remove.
   const path = `${directory}/${Date.now()}-${process.pid}-${process.hrtime.bigint()}`;
-  const draft = await open(`${path}.new`, "wx", 0o600);
+  const draft = `${path}.new`;
   try {
-    await draft.writeFile(`${JSON.stringify({ version: QUEUED_DEL_VERSION, ...key })}\n`);
-    await draft.sync();
+    await writeFile(draft, `${JSON.stringify({ version: QUEUED_DEL_VERSION, ...key })}\n`, {
+      mode: 0o600,
+      flush: true,
+    });
+    await rename(draft, `${path}.json`);
   } finally {
-    await draft.close();
+    await rm(draft, { force: true });
   }
-  await rename(`${path}.new`, `${path}.json`);
 }

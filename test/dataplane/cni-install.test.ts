@@ -4,9 +4,8 @@ import { expect, test } from "vitest";
 import { install } from "../../pkg/nodeagent/cni/install.ts";
 import { describeRelease } from "../../pkg/nodeagent/cni/release.ts";
 import { systemClock } from "../../pkg/runtime/clock.ts";
-import { cniScene, cniVariables, execPlugin } from "../support/cni.ts";
-import { repository } from "../support/paths.ts";
-import { tempDir } from "../support/process.ts";
+import { BUNDLE, cniScene, cniVariables, execPlugin } from "../support/cni.ts";
+import { tempDir, tempFile } from "../support/process.ts";
 
 const CHROOT = "/usr/sbin/chroot";
 /** From Debian's busybox-static. */
@@ -27,14 +26,9 @@ const fingerprint = (folder: string) =>
     return { name, ino, ctimeMs };
   });
 
-/** The release of a build whose entry has one more line. */
-function releaseWith(line: string) {
-  const build = tempDir();
-  for (const part of ["cmd/berth-ipam", "pkg/cni"])
-    fs.cpSync(repository("dist", part), join(build, part), { recursive: true });
-  fs.appendFileSync(join(build, "cmd/berth-ipam/main.js"), `${line}\n`);
-  return describeRelease(build, systemClock);
-}
+/** The release of a plugin that has one more line. */
+const releaseWith = (line: string) =>
+  describeRelease(tempFile("bundle.cjs", `${fs.readFileSync(BUNDLE, "utf8")}${line}\n`), systemClock);
 
 test("the installed plugin runs on a host without Node.js or libc, whatever that host's settings", async () => {
   const { root, service, leases, network, paths, ipam } = cniScene();
@@ -42,7 +36,7 @@ test("the installed plugin runs on a host without Node.js or libc, whatever that
   await service.offer({ mtu: 1450 });
   fs.mkdirSync(join(root, "etc/ssl"), { recursive: true });
   fs.writeFileSync(join(root, "etc/ssl/openssl.cnf"), "[broken");
-  fs.writeFileSync(join(root, "package.json"), '{"type":"commonjs"}');
+  fs.writeFileSync(join(root, "package.json"), '{"type":"module"}');
   const settings = {
     NODE_OPTIONS: "--require=/absent.js",
     NODE_DEBUG: "net",

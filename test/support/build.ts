@@ -9,4 +9,5 @@ export default function build() {
     cwd: repository(),
     stdio: "inherit",
   });
+  execFileSync("npm", ["run", "--silent", "build:plugin"], { cwd: repository(), stdio: "inherit" });
 }

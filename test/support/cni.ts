@@ -9,6 +9,8 @@ import { testEnvironment } from "./environment.ts";
 import { repository } from "./paths.ts";
 import { tempDir } from "./process.ts";
 
+export const BUNDLE = repository("dist/cmd/berth-ipam/bundle.cjs");
+
 /** Leases in memory, for tests of what lies between the runtime and the pool. */
 export class MemoryLeases implements Leases {
   readonly held = new Map<string, { key: LeaseKey; address: string; pod?: string; netns: string }>();
@@ -50,7 +52,7 @@ export function cniScene(root = tempDir()) {
     stateDir: join(root, "state"),
     binDir: join(root, "bin"),
     confDir: join(root, "net.d"),
-    build: repository("dist"),
+    bundle: BUNDLE,
   };
   const [leases, env] = [new MemoryLeases(), testEnvironment()];
   const service = new CniService(paths, leases, env);

@@ -2,7 +2,7 @@ import { chmod, copyFile, mkdir, open, readdir, rename, rm, stat, utimes, writeF
 import { basename, dirname, join } from "node:path";
 import type { Clock } from "../../runtime/clock.ts";
 import { runCommand } from "../../runtime/command.ts";
-import { readIfPresent, replaceFile } from "../../runtime/replace-file.ts";
+import { readIfPresent } from "../../runtime/replace-file.ts";
 import { digestOf, ENTRY, type Release } from "./release.ts";
 
 export const PLUGIN = "berth-ipam";
@@ -54,12 +54,8 @@ async function copyRelease({ files }: Release, folder: string): Promise<boolean>
     await place(path, (draft) => copyFile(source, draft));
     copied = true;
   }
-  const [manifest, text] = [join(folder, "package.json"), '{ "type": "module" }\n'];
-  if ((await readIfPresent(manifest)) === text) return copied;
-  await replaceFile(manifest, text);
-  await flush(folder);
-  await flush(dirname(folder));
-  return true;
+  if (copied) await flush(dirname(folder));
+  return copied;
 }
 
 /** Replaces an executable by renaming, which a process that has the old one open or mapped does not notice. */

@@ -1,12 +1,11 @@
 import { createHash } from "node:crypto";
-import { open, readdir } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { open } from "node:fs/promises";
+import { basename } from "node:path";
 import { describeError } from "../../observability/logger.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { runCommand } from "../../runtime/command.ts";
 
-export const ENTRY = "cmd/berth-ipam/main.js";
-const MODULES = "pkg/cni";
+export const ENTRY = "berth-ipam.cjs";
 
 export interface ReleaseFile {
   /** Its path within the release. */
@@ -15,7 +14,7 @@ export interface ReleaseFile {
   readonly digest: string;
 }
 
-/** All that berth-ipam needs of a host but its kernel: the scripts, this Node.js, its loader and its libraries. */
+/** All that berth-ipam needs of a host but its kernel: the script, this Node.js, its loader and its libraries. */
 export interface Release {
   /** Follows from the contents. */
   readonly id: string;
@@ -23,18 +22,16 @@ export interface Release {
   readonly files: readonly ReleaseFile[];
 }
 
-/** `build` is the folder that holds the compiled cmd/ and pkg/. */
-export async function describeRelease(build: string, clock: Clock): Promise<Release> {
+/** `bundle` is the plugin as one script. */
+export async function describeRelease(bundle: string, clock: Clock): Promise<Release> {
   const listing = await runCommand(["ldd", process.execPath], clock, { capture: true }).catch((cause: unknown) => {
     throw new Error(`the image needs ldd and a dynamically linked Node.js (${describeError(cause)})`);
   });
   const { loader, libraries } = readLibraries(listing);
-  const modules = (await readdir(join(build, MODULES))).filter((name) => name.endsWith(".js")).sort();
-  const scripts = [ENTRY, ...modules.map((name) => `${MODULES}/${name}`)];
   const sources = [
     { name: "node", source: process.execPath },
     ...libraries.map(({ name, source }) => ({ name: `lib/${name}`, source })),
-    ...scripts.map((name) => ({ name, source: join(build, name) })),
+    { name: ENTRY, source: bundle },
   ];
   const files: ReleaseFile[] = [];
   for (const file of sources) files.push({ ...file, digest: await digestOf(file.source) });

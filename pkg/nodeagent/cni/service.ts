@@ -12,6 +12,8 @@ import { describeRelease } from "./release.ts";
 import { listen } from "./socket.ts";
 
 const CONFIGURATION = "10-berth.conflist";
+/** Made by `npm run build`. */
+const BUNDLE = join(import.meta.dirname, "../../../cmd/berth-ipam/bundle.cjs");
 
 /** What stands behind the socket. */
 export interface Leases {
@@ -30,8 +32,8 @@ export interface CniPaths {
   readonly stateDir: string;
   readonly binDir: string;
   readonly confDir: string;
-  /** Holds the compiled cmd/ and pkg/. The default is the build that is running. */
-  readonly build?: string;
+  /** The plugin as one script. The default is that of the build that is running. */
+  readonly bundle?: string;
 }
 
 /** The agent's side of berth-ipam. Each method may be called on every pass, and does only what is not yet done. */
@@ -102,11 +104,11 @@ export class CniService {
   }
 
   async #install(): Promise<void> {
-    const { binDir, build = join(import.meta.dirname, "../../..") } = this.#paths;
+    const { binDir, bundle = BUNDLE } = this.#paths;
     const { clock, log } = this.#env;
     if (this.#installed && existsSync(join(binDir, PLUGIN))) return;
     try {
-      const release = await describeRelease(build, clock);
+      const release = await describeRelease(bundle, clock);
       if (await install(release, binDir, clock)) log.info(`Installed ${PLUGIN}`, { binDir, release: release.id });
     } catch (error) {
       throw new Error(`cannot install ${PLUGIN} in ${binDir} (--cni-bin-dir): ${describeError(error)}`);
