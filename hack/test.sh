@@ -128,6 +128,7 @@ why_no_kubelet() { hack/lab/binaries.sh kubelet >/dev/null || echo "needs kubele
 why_no_in_tree() { hack/lab/binaries.sh --in-tree >/dev/null || echo "needs kube-controller-manager 1.25"; }
 why_no_gateway() { hash conntrack keepalived socat 2>/dev/null || echo "needs conntrack, keepalived and socat"; }
 why_no_ptp() { [[ -x /usr/lib/cni/ptp ]] || echo "needs containernetworking-plugins"; }
+why_no_busybox() { [[ -x /bin/busybox ]] || echo "needs busybox-static"; }
 why_no_lab() { lab_is_running || echo "needs the OpenStack lab (hack/lab/openstack.sh install)"; }
 
 # Prints the first reason why a tier cannot run here, or nothing.
@@ -139,7 +140,7 @@ why_not() {
   case $1 in
     shell) command -v shellcheck >/dev/null || echo "needs shellcheck" ;;
     integration) why_no_kubernetes ;;
-    dataplane) why_no_dataplane; why_no_gateway; why_no_ptp; why_no_kubelet; why_no_kubernetes ;;
+    dataplane) why_no_dataplane; why_no_gateway; why_no_ptp; why_no_busybox; why_no_kubelet; why_no_kubernetes ;;
     demo) why_no_dataplane; why_no_kubernetes ;;
     contract-lab) why_no_lab ;;
     e2e) why_no_dataplane; why_no_gateway; why_no_ptp; why_no_kubernetes; why_no_kube_proxy; why_no_in_tree; why_no_lab ;;

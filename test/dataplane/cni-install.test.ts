@@ -5,6 +5,7 @@ import { install } from "../../pkg/nodeagent/cni/install.ts";
 import { describeRelease } from "../../pkg/nodeagent/cni/release.ts";
 import { systemClock } from "../../pkg/runtime/clock.ts";
 import { BUNDLE, cniScene, cniVariables, execPlugin } from "../support/cni.ts";
+import { createNetns } from "../support/netns.ts";
 import { tempDir, tempFile } from "../support/process.ts";
 
 const CHROOT = "/usr/sbin/chroot";
@@ -100,4 +101,25 @@ test("no configuration is written while the plugin cannot be installed", async (
   fs.writeFileSync(paths.binDir, "");
   await expect(service.offer({ mtu: 1450 })).rejects.toThrow("--cni-bin-dir");
   expect(fs.existsSync(paths.confDir)).toBe(false);
+});
+
+test.each(["0.4.0", "1.0.0"])("ptp adds, checks and deletes a pod through the plugin under %s", async (cniVersion) => {
+  const { service, leases, network, paths } = cniScene();
+  const [node, pod] = await Promise.all([createNetns("node"), createNetns("pod"), service.offer({ mtu: 1450 })]);
+  const variables = { PATH: process.env.PATH, CNI_PATH: paths.binDir, CNI_NETNS: `/var/run/netns/${pod.name}` };
+  const ptp = (command: string, prevResult?: object) =>
+    execPlugin(
+      ["ip", "netns", "exec", node.name, "/usr/lib/cni/ptp"],
+      { ...cniVariables(command), ...variables },
+      { ...network, type: "ptp", cniVersion, prevResult },
+    );
+
+  const added = await ptp("ADD");
+  expect(added).toMatchObject({
+    code: 0,
+    output: { cniVersion, ips: [{ address: "10.40.0.20/20", gateway: "10.40.0.9" }] },
+  });
+  expect(await ptp("CHECK", added.output)).toEqual({ code: 0, stderr: "", output: undefined });
+  expect(await ptp("DEL", added.output)).toMatchObject({ code: 0 });
+  expect(leases.held.size).toBe(0);
 });
