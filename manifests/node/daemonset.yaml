@@ -65,8 +65,8 @@ spec:
             - { name: cni-bin, mountPath: /opt/cni/bin }
             - { name: cni-conf, mountPath: /etc/cni/net.d }
             - { name: ipam-socket, mountPath: /run/berth }
-            # Each pod's network namespace is a mount. Without propagation, the agent would see none that is made after its
-            # own start.
+            # Each pod's network namespace is a mount. Without propagation, the agent's view of these mounts would stay as
+            # it was at its start.
             - { name: netns, mountPath: /var/run/netns, readOnly: true, mountPropagation: HostToContainer }
       volumes:
         - name: state

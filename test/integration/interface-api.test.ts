@@ -130,7 +130,7 @@ describe("an InterfacePolicy", () => {
   });
 
   test("is accepted as each example in the manual has it", async () => {
-    const examples = ["docs/interfaces.md", "docs/devices.md"]
+    const examples = ["docs/interfaces.md", "docs/devices.md", "docs/pod-ips.md"]
       .flatMap((page) => [...readFileSync(repository(page), "utf8").matchAll(/```yaml\n(.*?)```/gs)])
       .flatMap(([, block]) => parseAllDocuments(block).map((document) => document.toJS()));
     const collections = { InterfacePolicy: POLICIES, Pod: "/api/v1/namespaces/default/pods" };
