@@ -1,6 +1,7 @@
 import type { ControllerDefinition } from "./controller.ts";
 import { endpointsController } from "./endpoints/controller.ts";
 import { interfaceController } from "./interfaces/controller.ts";
+import { poolController } from "./ippool/controller.ts";
 import { lifecycleController } from "./lifecycle/controller.ts";
 import { nodeController } from "./node/controller.ts";
 import { nodeSyncController } from "./nodesync/controller.ts";
@@ -18,4 +19,5 @@ export const controllers: readonly ControllerDefinition[] = [
   nodeSyncController,
   notifyController,
   interfaceController,
+  poolController,
 ];

@@ -228,7 +228,11 @@ describe("leader migration", () => {
     const first = await ready(await candidate());
     await logs(first, 'leader="in-tree"');
     await joins("meanwhile");
-    expect(first.output.match(/(?<=Starting the controller controller=).*/g)).toEqual(['"cloud-node"', '"interfaces"']);
+    expect(first.output.match(/(?<=Starting the controller controller=).*/g)).toEqual([
+      '"cloud-node"',
+      '"interfaces"',
+      '"ippool"',
+    ]);
     expect((await kube.getService("web")).metadata.finalizers).toBeUndefined();
 
     const second = await candidate();

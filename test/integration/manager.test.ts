@@ -30,7 +30,7 @@ describe("starting", () => {
     await expect.poll(() => readiness(ccm)).toBe("ok");
     expect(await ccm.stop()).toEqual({ code: 0, signal: null });
     expect(ccm.output).toContain(`id="${clusterID}"`);
-    expect(started(ccm)).toEqual(["cloud-node", "service", "endpoints", "interfaces"]);
+    expect(started(ccm)).toEqual(["cloud-node", "service", "endpoints", "interfaces", "ippool"]);
     expect(ccm.output).toMatch(/Stopped\n$/);
   });
 

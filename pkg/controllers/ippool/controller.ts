@@ -1,0 +1,155 @@
+import { isDeepStrictEqual } from "node:util";
+import type { NodeNetworkConfig } from "../../apis/node-network-config.ts";
+import { nodeInterfaceSets, nodeNetworkConfigs } from "../../apis/resources.ts";
+import type { Addresses } from "../../cloudprovider/addresses.ts";
+import { Informer } from "../../kube/informer.ts";
+import { nodes } from "../../kube/resources.ts";
+import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
+import { done, type Outcome } from "../../runtime/outcome.ts";
+import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { untilInstalled } from "../interfaces/installed.ts";
+import { replanning } from "../node/writer.ts";
+import { patiently } from "../waiting.ts";
+import { registerPoolMetrics } from "./metrics.ts";
+import { type Pool, poolOf } from "./pool.ts";
+import { type Caches, Reconciler } from "./reconciler.ts";
+import { Shortages } from "./shortages.ts";
+import { isExhausted } from "./status.ts";
+
+export const poolController: ControllerDefinition = {
+  name: "node-ip-pool-controller",
+  alias: "ippool",
+  implied: true,
+  component: "node-ip-pool-controller",
+  create(context) {
+    const { kube, informers, cloud } = context;
+    const { addresses } = cloud;
+    if (!addresses) return { kind: "skipped", reason: "the cloud provider offers no pod addresses" };
+    // The custom kinds may never exist, so they are not among the shared caches that everything waits for.
+    const caches: Caches = {
+      nodes: informers.of(nodes),
+      sets: new Informer(kube, nodeInterfaceSets, context),
+      configs: new Informer(kube, nodeNetworkConfigs, context),
+    };
+    const run = async (signal: AbortSignal): Promise<void> => {
+      await untilInstalled(context, signal, { what: "Pod IP pools", kinds: [nodeNetworkConfigs, nodeInterfaceSets] });
+      const own = [caches.sets, caches.configs];
+      const serve = async (): Promise<void> => {
+        for (const cache of own) await cache.synced(signal);
+        await new PoolController(context, addresses, caches).run(signal);
+      };
+      if (!signal.aborted) await Promise.all([...own.map((cache) => cache.run(signal)), serve()]);
+    };
+    return { kind: "ready", run };
+  },
+};
+
+const RESYNC_MS = 5 * 60_000;
+const RECOUNT_MS = 30_000;
+/** A pass spends its time waiting for the cloud. */
+const WORKERS = 16;
+
+/** What a pass answers to. Its own writing of the status is not among it. */
+const inputsOf = (config: NodeNetworkConfig | undefined) => [config?.metadata.uid, config?.metadata.generation];
+
+/** Decides when each Node gets a pass. It acts on a request at once: the agent gathers a burst of pods into one. */
+class PoolController {
+  readonly #context: ControllerContext;
+  readonly #addresses: Addresses;
+  readonly #caches: Caches;
+  readonly #shortages = new Shortages((subnetID) => this.#wake(subnetID));
+  readonly #reconciler: Reconciler;
+  readonly #passes: ReconcileLoop;
+  readonly #resyncs: ReconcileLoop;
+  #started = false;
+
+  constructor(context: ControllerContext, addresses: Addresses, caches: Caches) {
+    this.#context = context;
+    this.#addresses = addresses;
+    this.#caches = caches;
+    this.#reconciler = new Reconciler(context, addresses, caches, this.#shortages);
+    // Before the first listing every pool would need a look of its own. That resync queues them all.
+    const pass = patiently(
+      replanning(async (name, signal) => (this.#started ? this.#reconciler.reconcile(name, signal) : done)),
+    );
+    this.#passes = new ReconcileLoop({ name: "IPPools", workers: WORKERS, reconcile: pass }, context);
+    const reconcile = patiently((_key, signal) => this.#resync(signal));
+    const backoff = { initialMs: 1000, maxMs: RESYNC_MS };
+    this.#resyncs = new ReconcileLoop({ name: "IPPoolResync", workers: 1, reconcile, backoff }, context);
+
+    const withConfigs = () => this.#pools().map((pool) => ({ pool, config: caches.configs.get(pool.node) }));
+    registerPoolMetrics(context.metrics, withConfigs, this.#shortages);
+    for (const { pool, config } of withConfigs()) {
+      if (config && isExhausted(config)) this.#shortages.note(pool.subnetID, "low");
+    }
+    caches.nodes.onChange((previous, current) => {
+      if (current && !previous && caches.sets.get(current.metadata.name)) this.#passes.add(current.metadata.name);
+    });
+    caches.sets.onChange((previous, current) => {
+      const set = current ?? previous;
+      const changed = !previous || !current || !isDeepStrictEqual(poolOf(previous), poolOf(current));
+      if (set && changed) this.#passes.add(set.metadata.name);
+    });
+    caches.configs.onChange((previous, current) => this.#configChanged(previous, current));
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const context = this.#context;
+    context.log.info("Serving pod IP pools");
+    const resync = (): void => this.#resyncs.add("all");
+    await Promise.all([
+      periodically({ what: "Checking pools", intervalMs: RESYNC_MS }, context, signal, resync),
+      periodically({ what: "Counting free addresses", intervalMs: RECOUNT_MS }, context, signal, () =>
+        this.#recount(signal),
+      ),
+      this.#resyncs.run(signal),
+      this.#passes.run(signal),
+    ]);
+  }
+
+  async #resync(signal: AbortSignal): Promise<Outcome> {
+    try {
+      this.#reconciler.learn(this.#pools().length > 0 ? await this.#addresses.list(signal) : []);
+      this.#queueAll();
+    } finally {
+      // Pods must not wait for a listing that keeps failing.
+      if (!this.#started) this.#queueAll();
+    }
+    return done;
+  }
+
+  #queueAll(): void {
+    this.#started = true;
+    const { sets, configs } = this.#caches;
+    for (const { metadata } of [...sets.values(), ...configs.values()]) this.#passes.add(metadata.name);
+  }
+
+  /** A subnet is no longer exhausted once it has a free batch for each of its pools that can grow. */
+  async #recount(signal: AbortSignal): Promise<void> {
+    for (const subnetID of this.#shortages.subnetIDs) {
+      const growing = this.#pools().filter((pool) => pool.subnetID === subnetID && pool.scaler.mode === "Dynamic");
+      const needed = growing.reduce((sum, { scaler }) => sum + Math.min(scaler.batchSize, scaler.maxIPs), 0);
+      const free = needed === 0 ? 0 : await this.#addresses.countFree(subnetID, signal);
+      if (free !== undefined && free >= needed) this.#shortages.clear(subnetID);
+    }
+  }
+
+  #configChanged(previous: NodeNetworkConfig | undefined, current: NodeNetworkConfig | undefined): void {
+    const name = (current ?? previous)?.metadata.name;
+    if (name === undefined) return;
+    if (!isDeepStrictEqual(inputsOf(previous), inputsOf(current))) this.#passes.add(name);
+    // What one pool gives back, another may be waiting for.
+    const subnetID = poolOf(this.#caches.sets.get(name))?.subnetID;
+    const shrank = (current?.status?.ips?.length ?? 0) < (previous?.status?.ips?.length ?? 0);
+    if (shrank && subnetID && this.#shortages.of(subnetID)) this.#wake(subnetID);
+  }
+
+  #wake(subnetID: string): void {
+    for (const pool of this.#pools()) if (pool.subnetID === subnetID) this.#passes.add(pool.node);
+  }
+
+  #pools(): Pool[] {
+    const own = [...this.#caches.sets.values()].filter(({ spec }) => spec.clusterID === this.#context.cluster.id);
+    return own.flatMap((set) => poolOf(set) ?? []);
+  }
+}
