@@ -34,7 +34,7 @@ test("Azure 1259: a restart right after a reply gives no address out twice, thou
 
 test("Azure 4829: overlapping ADDs and DELs, and a failed write, leave memory and disk in agreement", async () => {
   const scene = await createPoolScene(16);
-  const names = [..."abcdefgh"];
+  const names = ["a", "b", "c", "d", "e", "f", "g", "h"];
   const everyOther = names.filter((_, index) => index % 2 === 0);
   await Promise.all(everyOther.map((name) => scene.add(name)));
   await Promise.all(
@@ -52,7 +52,7 @@ test("Azure 4829: overlapping ADDs and DELs, and a failed write, leave memory an
 
   const checks = () => Promise.all(names.map((name) => scene.pool.check(keyOf(name))));
   const inMemory = await checks();
-  expect(names.filter((_, index) => inMemory[index]?.kind === "leased")).toEqual([..."efgh"]);
+  expect(names.filter((_, index) => inMemory[index]?.kind === "leased")).toEqual(["e", "f", "g", "h"]);
   await scene.restart();
   await scene.review();
   expect(await checks()).toEqual(inMemory);

@@ -38,7 +38,7 @@ test("gives out the address that has been free longest, and none within 30 s of 
 
 test("a waiting ADD counts as demand, and is answered when the pool grows", async () => {
   const scene = await createPoolScene(4, { minFreePercent: 0 });
-  await Promise.all([..."abcd"].map((name) => scene.add(name)));
+  await Promise.all(["a", "b", "c", "d"].map((name) => scene.add(name)));
   const waiting = scene.add("e");
   await scene.review();
   expect((await scene.reviewAfter(1000)).spec).toEqual({ requestedIPCount: 8, releasedIPs: [] });

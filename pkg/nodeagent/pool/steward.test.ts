@@ -25,7 +25,7 @@ test("a listed address stays listed and unleased though demand returns and the l
   scene.pods.set("a", ip(2));
   await scene.restart();
   await scene.review();
-  await Promise.all([..."bcd"].map((name) => scene.add(name)));
+  await Promise.all(["b", "c", "d"].map((name) => scene.add(name)));
   expect(await scene.addOrGiveUp("e")).toContain("4 releasing");
   await scene.review();
   await scene.reviewAfter(1000);
@@ -37,7 +37,7 @@ test("an address that is handed back is usable only once the controller has seen
   const listing = scene.config.metadata.generation;
   scene.publish(rest);
   expect((await scene.review()).spec?.releasedIPs).toEqual([]);
-  await Promise.all([..."bcd"].map((name) => scene.add(name)));
+  await Promise.all(["b", "c", "d"].map((name) => scene.add(name)));
 
   scene.publish([...rest, ip(3)], listing);
   await scene.review({ write: false });
@@ -77,6 +77,13 @@ test("a new port voids the old addresses", async () => {
   expect(await scene.pool.check(keyOf("a"))).toMatchObject({ why: expect.stringContaining("no longer in the pool") });
   expect(scene.host.wired).toEqual(new Set());
   expect(await scene.add("a")).toBe(ip(50));
+});
+
+test("grants nothing once the controller has withdrawn the port's addresses", async () => {
+  const scene = await createPoolScene();
+  Object.assign(scene.config.status, { ips: undefined });
+  await scene.review();
+  expect(await scene.addOrGiveUp("a")).toContain("has not published");
 });
 
 test("a Static pool releases nothing, and the host's address is never leased", async () => {

@@ -86,7 +86,7 @@ export class Steward {
     const now = this.#env.clock.now();
     const fresh = supplyOf(config, nic?.portID);
     // While the object is being made again the last word on this port holds, as only listed addresses ever leave it.
-    if (fresh || this.#supply?.portID !== nic?.portID) this.#supply = fresh;
+    if (config?.status?.portID !== undefined || this.#supply?.portID !== nic?.portID) this.#supply = fresh;
     const supply = this.#supply;
 
     const known = supply?.ips ?? [...before.recovered, ...Object.keys(before.freedAt)];
