@@ -10,6 +10,7 @@ import type { DeviceEntry, DeviceState } from "./devices/device.ts";
 import { ADOPTED_GRACE_MS } from "./duties.ts";
 import { Keeper } from "./keeper.ts";
 import type { Network } from "./links/network.ts";
+import type { Assignment, PoolState } from "./pool/service.ts";
 import { StateFile } from "./state-file.ts";
 
 const plain = setEntry(1, { addressing: "None" });
@@ -36,7 +37,8 @@ async function createScene() {
     return new Map(entries.map(({ slot }) => [slot, scene.device]));
   }
   async function start() {
-    const parts = { network, devices: { sync }, podRanges: [], file: await StateFile.open(directory, "boot") };
+    const pool = { stateOf: () => scene.pool, assign: (to?: Assignment) => void (scene.assigned = to) };
+    const parts = { network, devices: { sync }, pool, podRanges: [], file: await StateFile.open(directory, "boot") };
     return new Keeper(parts, testEnvironment({ ...systemClock, monotonic: () => scene.now }));
   }
   const scene = {
@@ -47,6 +49,8 @@ async function createScene() {
     now: 0,
     failure: "",
     device: ready as DeviceState,
+    pool: undefined as PoolState | undefined,
+    assigned: undefined as Assignment | undefined,
     offered: [] as readonly DeviceEntry[],
     keeper: await start(),
     restart: async () => void (scene.keeper = await start()),
@@ -150,4 +154,25 @@ test("is not woken by pods' links", async () => {
   expect(scene.keeper.concerns("1: nic1: <BROADCAST> mtu 1300")).toBe(true);
   expect(scene.keeper.concerns(`8: eth3: <BROADCAST> mtu 1500 \\    link/[1] ${plain.mac} brd`)).toBe(true);
   expect(scene.keeper.concerns("9: cali1@if3: <UP> mtu 1450 group 0 \\    link/[1] ee:ee:ee:ee:ee:ee")).toBe(false);
+});
+
+test("gives a pool its link once that is configured, also while the pool fails, and keeps it for the last pod", async () => {
+  const scene = await createScene();
+  const podIPs = { mode: "Dynamic", batchSize: 16, minFreePercent: 50, maxIPs: 250, subnetID: "subnet" } as const;
+  const present = { ...plain, podIPs };
+  const releasing = { ...present, state: "Releasing" } as const;
+  scene.failure = "no such MTU";
+  await scene.pass(setOf("one", present));
+  expect(scene.assigned).toEqual({ entry: present, link: undefined });
+
+  Object.assign(scene, { failure: "", pool: { kind: "failed", reason: "PoolFailed", message: "disk full" } });
+  expect(await scene.pass(setOf("one", present))).toMatchObject([{ phase: "Failed", reason: "PoolFailed" }]);
+  expect(scene.assigned?.link).toBe(hostLink(1).name);
+
+  scene.pool = { kind: "inUse", message: "one pod" };
+  expect(await scene.pass(setOf("one", releasing))).toMatchObject([{ phase: "Configured", reason: "InUse" }]);
+  expect(scene.mtu).toBe(1400);
+  scene.pool = undefined;
+  expect(await scene.pass(setOf("one", releasing))).toMatchObject([{ phase: "Released" }]);
+  expect(scene.mtu).toBe(1500);
 });

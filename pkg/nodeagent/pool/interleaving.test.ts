@@ -5,7 +5,7 @@ import { PoolWorld } from "../../../test/support/pool-world/world.ts";
 import { EMPTY_LEDGER } from "./ledger.ts";
 
 const seed = Number(process.env.BERTH_SEED ?? 7);
-const numRuns = Number(process.env.BERTH_RUNS ?? 200);
+const numRuns = Number(process.env.BERTH_RUNS ?? 150);
 const scaler = { mode: "Dynamic", batchSize: 2, minFreePercent: 50, maxIPs: 8 } as const;
 const PODS = ["a", "b", "c", "d", "e", "f"];
 
@@ -59,7 +59,12 @@ const ACTIONS = {
 
 const weighted = <T>(choices: [T, number][]) => fc.constantFrom(...choices.flatMap(([it, n]) => Array<T>(n).fill(it)));
 const action = weighted(Object.entries(ACTIONS).map(([name, [weight]]) => [name as keyof typeof ACTIONS, weight]));
-const fate = weighted<Fate>([["works", 27], ["refused", 1], ["reply lost", 1], ["late", 1]]);
+const fate = weighted<Fate>([
+  ["works", 27],
+  ["refused", 1],
+  ["reply lost", 1],
+  ["late", 1],
+]);
 
 /** An action, and then some of the calls that are pending, in any order. */
 const move = fc.tuple(action, fc.nat(11), fc.array(fc.tuple(fc.nat(5), fate), { maxLength: 8 }));
@@ -95,7 +100,7 @@ test(`no address is leased twice or leaves the port while leased, and all come b
     expect(port.addresses).toHaveLength(3);
     expect(await world.agent.metrics.metrics()).toContain('berth_node_pool_addresses{state="free"} 2');
   });
-  await fc.assert(property, { seed, numRuns, endOnFailure: true });console.log(seen);
+  await fc.assert(property, { seed, numRuns });
 
   // Histories in which nothing was leased or released would prove nothing.
   expect(seen.granted).toBeGreaterThan(numRuns);

@@ -66,6 +66,8 @@ export class PoolService {
   /** Is told the outcome of each pass over the links. */
   assign(assignment: Assignment | undefined): void {
     this.#assignment = assignment;
+    // An entry may return to an earlier state, and what was found then no longer holds.
+    if (this.#verdict?.about !== (assignment && subjectOf(assignment.entry))) this.#verdict = undefined;
     if (assignment) this.#needed.abort();
     if (!this.#needed.signal.aborted) return;
     this.#opened?.steward.wiring.doubt();

@@ -82,13 +82,9 @@ export class Steward {
   }
 
   async #revise(before: Ledger, view: View, sightings: Sightings): Promise<Review> {
-    const { nic, config } = view;
+    const { nic } = view;
     const now = this.#env.clock.now();
-    const fresh = supplyOf(config, nic?.portID);
-    // While the object is being made again the last word on this port holds, as only listed addresses ever leave it.
-    if (config?.status?.portID !== undefined || this.#supply?.portID !== nic?.portID) this.#supply = fresh;
-    const supply = this.#supply;
-
+    const { fresh, supply } = this.#follow(view);
     const known = supply?.ips ?? [...before.recovered, ...Object.keys(before.freedAt)];
     const seen = withSightings(before, known, sightings, now);
     const plan = fresh && nic?.state === "Present" ? this.#resize(seen, fresh, view.pods, sightings) : undefined;
@@ -101,6 +97,13 @@ export class Steward {
     const held = heldAddresses(ledger);
     const stock = await this.#stock(nic, supply, held, sightings);
     return { stock, spec, againInMs, held: held.length, ready: filled && stock.kind === "open" };
+  }
+
+  /** While the object is being made again the last word on this port holds, as only listed addresses ever leave it. */
+  #follow({ nic, config }: View) {
+    const fresh = supplyOf(config, nic?.portID);
+    if (config?.status?.portID !== undefined || this.#supply?.portID !== nic?.portID) this.#supply = fresh;
+    return { fresh, supply: this.#supply };
   }
 
   #resize(before: Ledger, supply: Supply, pods: Census, sightings: Sightings) {

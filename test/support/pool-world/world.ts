@@ -17,7 +17,6 @@ interface Pod {
 
 const silent: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => silent };
 
-
 /** One Node's pool with both real programs, in one process. Nothing happens but by a call of one of these methods. */
 export class PoolWorld {
   readonly clock = manualClock();
