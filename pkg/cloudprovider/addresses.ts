@@ -15,8 +15,8 @@ export interface AddressPort {
  *
  * A change is given the port as the caller last saw it, and resolves to the port as it then is. It resolves to
  * `outdated` if the port has changed or gone, perhaps through this very call: read it again. A change that throws may
- * still land later, but `assign` and `unassign` never do once the revision has moved on. Each refuses with
- * `PortNotOwned`, `Forbidden` or `PortRefused`.
+ * still land later, but `assign` and `unassign` change no address once the revision has moved on. Each refuses
+ * with `PortNotOwned`, `Forbidden` or `PortRefused`.
  */
 export interface Addresses {
   /** Asks now. Undefined only when the cloud itself says that there is no such port. */

@@ -80,8 +80,34 @@ test("a change whose reply is lost is made once", async () => {
   const net = await addNetwork(cloud, "10.5.0.0/24");
   const port = await newPort(net, 1);
   cloud.fault({ method: "PUT", path: /^\/ports\//, times: 1 }, "lose-reply");
-  expect(await addresses.assign(port, net.subnet_id, 2, signal)).toBe("outdated");
-  expect(ipsOf(await addresses.get(port.id, signal))).toHaveLength(3);
+  const grown = await addresses.assign(port, net.subnet_id, 2, signal);
+  expect(ipsOf(grown)).toHaveLength(3);
+  expect(ipsOf(await addresses.get(port.id, signal)).sort()).toEqual(ipsOf(grown).sort());
+});
+
+test("an outdated list of addresses is stopped, unless it changes nothing: that one raises the revision unseen", async () => {
+  const { subnet_id, network_id } = await addNetwork(cloud, "10.7.0.0/24");
+  const { id, revision } = await newPort({ subnet_id, network_id }, 2);
+  const write = (length) =>
+    put(
+      id,
+      { fixed_ips: Array.from({ length }, () => ({ subnet_id })) },
+      { "if-match": `revision_number=${revision}` },
+    );
+  expect((await write(3)).body.port.revision_number).toBe(revision + 1);
+  expect([(await write(2)).status, (await write(4)).status]).toEqual([412, 412]);
+  expect((await write(3)).body.port.revision_number).toBe(revision + 1);
+  expect((await addresses.get(id, signal)).revision).toBe(revision + 2);
+});
+
+test("ports that are made side by side share one read of their subnet", async () => {
+  const net = await addNetwork(cloud, "10.8.0.0/24");
+  cloud.clearCalls();
+  const removeDelay = cloud.fault({ method: "GET", path: /^\/subnets$/ }, { delayMs: 200 });
+  const fields = { networkID: net.network_id, subnetID: net.subnet_id };
+  await Promise.all([1, 2, 3].map(() => create({ providerID: `openstack:///${randomUUID()}` }, fields)));
+  removeDelay();
+  expect(cloud.calls.filter(({ path }) => path === "/subnets")).toHaveLength(1);
 });
 
 test("on another project's shared network a port can be made with many addresses and tagged, but not resized", async () => {

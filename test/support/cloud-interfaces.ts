@@ -17,7 +17,7 @@ export function interfacesOf(cloud, { id = randomUUID(), clock = systemClock, re
       signal,
     );
   const attached = async (server, fields = {}) => interfaces.attach((await create(server, fields)).id, signal);
-  return { interfaces, addresses: new NeutronAddresses(client, cluster), cluster, create, attached };
+  return { interfaces, addresses: new NeutronAddresses(client, { cluster, clock }), cluster, create, attached };
 }
 
 /** How a call ended: `ok`, the reason of a refusal, or else the error's name. */

@@ -116,19 +116,19 @@ export async function interfaceRig(cluster: Cluster, cidr = "10.20.0.0/24") {
       await cluster.api("PATCH", `${SETS}/${name}/status`, { status: { links } });
     },
 
-    /** A leader in this process, under the shipped RBAC. Only the controller is on the clock that `skip` moves. */
-    async lead(id = "ours") {
+    /** A leader in this process, under the shipped RBAC. Only the controllers are on the clock that `skip` moves. */
+    async lead(id = "ours", definitions = [interfaceController]) {
       const { client, env } = await connectAsBerth(cluster);
-      const { interfaces, cluster: identity } = interfacesOf(cloud, { id });
+      const { interfaces, addresses, cluster: identity } = interfacesOf(cloud, { id });
       const parts = { ...env, kube: client, cluster: identity, executor: new PlanExecutor(env) };
       const stopping = new AbortController();
       setMaxListeners(0, stopping.signal);
-      const definition = {
-        ...interfaceController,
-        create: (context) => interfaceController.create({ ...context, clock }),
-      };
-      const hosting = { controllers: [definition], onSynced() {}, onStart() {} };
-      const shared = { ...parts, cloud: { interfaces } } as unknown as Shared;
+      const controllers = definitions.map((definition) => ({
+        ...definition,
+        create: (context) => definition.create({ ...context, clock }),
+      }));
+      const hosting = { controllers, onSynced() {}, onStart() {} };
+      const shared = { ...parts, cloud: { interfaces, addresses } } as unknown as Shared;
       const running = hostControllers(hosting, shared, stopping.signal);
       const stop = () => (stopping.abort(), running);
       onTestFinished(stop);
@@ -151,7 +151,7 @@ export async function interfaceRig(cluster: Cluster, cidr = "10.20.0.0/24") {
         await quiet();
       }
       await expect.poll(() => added("InterfaceResync")).toBeGreaterThan(0);
-      return { stop, metric, added, quiet, resync };
+      return { stop, metric, added, quiet, resync, executor: parts.executor };
     },
   };
   return rig;

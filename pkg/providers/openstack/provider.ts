@@ -39,7 +39,7 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm", files
         l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
         instances: new OpenStackInstances(cloud, { ...openstack, offersEntries, interfaces }, context.clock),
         interfaces,
-        addresses: new NeutronAddresses(cloud, context.cluster),
+        addresses: new NeutronAddresses(cloud, context),
         routes: routerID === undefined ? undefined : new NeutronRoutes(cloud.neutron, routerID, context),
         close() {
           closing.abort();

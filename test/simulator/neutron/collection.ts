@@ -28,6 +28,8 @@ export interface Kind {
   created?(item, caller: Caller): void;
   /** Returns the attributes that change; by default, those that were sent. */
   update?(item, fields, caller: Caller): object;
+  /** Whether the update skips the check of `If-Match`, and is answered before it raises the revision. */
+  isIdle?(item, fields): boolean;
   /** Refuses, or lets go of what the item holds. */
   remove?(item): void;
 }

@@ -43,6 +43,18 @@ function hasFixedIP(port, conditions: string[]) {
   );
 }
 
+/** Whether an update names only fixed addresses, and would leave the port with those that it has. */
+function keepsFixedIPs(port, { fixed_ips: wanted, ...others }) {
+  if (wanted?.length !== port.fixed_ips.length || Object.keys(others).length > 0) return false;
+  const left = [...port.fixed_ips];
+  const claim = (key: string) => (entry) => {
+    const index = left.findIndex((held) => held[key] === entry[key]);
+    return index >= 0 && left.splice(index, 1);
+  };
+  const [named, unnamed] = [wanted.filter((it) => it.ip_address), wanted.filter((it) => !it.ip_address)];
+  return named.every(claim("ip_address")) && unnamed.every(claim("subnet_id"));
+}
+
 export const portKind = (neutron: Neutron): Kind => ({
   singular: "port",
   title: "Port",
@@ -106,6 +118,7 @@ export const portKind = (neutron: Neutron): Kind => ({
     if (!caller.admin && network.project_id !== caller.projectID) throw disallowed("update_port:fixed_ips");
     return { ...changes, fixed_ips: neutron.ipam.assign(network, fields.fixed_ips, port.fixed_ips) };
   },
+  isIdle: keepsFixedIPs,
   // A server's port is not protected, and a floating IP outlives its port.
   remove({ id, device_id, device_owner, fixed_ips }) {
     if (neutron.routers.items.has(device_id)) {

@@ -44,6 +44,11 @@ export function resourceRoutes(collection: Collection, world: World, createMany)
     },
     [`PUT ${path}/:id`]: (request, id) => {
       const fields = collection.validate(request.body[singular], "PUT");
+      const before = { ...writable({ caller: request.caller, headers: {} }, id) };
+      if (collection.kind.isIdle?.(before, fields)) {
+        collection.update(collection.get(id, request.caller), fields, request.caller);
+        return ok({ [singular]: before });
+      }
       return ok({ [singular]: collection.update(writable(request, id), fields, request.caller) });
     },
     [`DELETE ${path}/:id`]: (request, id) => {

@@ -54,7 +54,7 @@ export class NeutronInterfaces implements Interfaces {
     this.#settings = settings;
     this.#cluster = cluster;
     this.#placements = new Placements(cloud, clock);
-    this.#views = new PortViews(cloud.neutron, cluster, (serverID) => this.#providerID(serverID));
+    this.#views = new PortViews(cloud.neutron, context, (serverID) => this.#providerID(serverID));
     this.#own = new OwnPorts(cloud, context);
     this.#listing = new Snapshot(clock, (signal) => this.#listAll(signal));
     this.#marked = new Snapshot(clock, async (signal) => {

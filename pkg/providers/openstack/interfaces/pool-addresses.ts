@@ -2,7 +2,7 @@ import ipaddr from "ipaddr.js";
 import type { Addresses, AddressPort } from "../../../cloudprovider/addresses.ts";
 import { RefusedError } from "../../../cloudprovider/errors.ts";
 import type { InterfacePort } from "../../../cloudprovider/interfaces.ts";
-import type { Cluster } from "../../../cloudprovider/provider.ts";
+import type { Cluster, ProviderContext } from "../../../cloudprovider/provider.ts";
 import { describeError } from "../../../observability/logger.ts";
 import { isNotFound } from "../../../openstack/errors.ts";
 import type { Port, PortBody } from "../../../openstack/neutron.ts";
@@ -33,10 +33,10 @@ export class NeutronAddresses implements Addresses {
   readonly #cluster: Cluster;
   readonly #views: PortViews;
 
-  constructor(cloud: OpenStack, cluster: Cluster) {
+  constructor(cloud: OpenStack, context: Pick<ProviderContext, "cluster" | "clock">) {
     this.#cloud = cloud;
-    this.#cluster = cluster;
-    this.#views = new PortViews(cloud.neutron, cluster, (serverID) => serverID);
+    this.#cluster = context.cluster;
+    this.#views = new PortViews(cloud.neutron, context, (serverID) => serverID);
   }
 
   async get(portID: string, signal: AbortSignal): Promise<AddressPort | undefined> {

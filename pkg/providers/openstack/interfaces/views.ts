@@ -1,12 +1,15 @@
 import { LRUCache } from "lru-cache";
 import type { InterfacePort, PortAddress } from "../../../cloudprovider/interfaces.ts";
-import type { Cluster } from "../../../cloudprovider/provider.ts";
+import type { Cluster, ProviderContext } from "../../../cloudprovider/provider.ts";
 import { canonicalAddress, familyOf } from "../../../net/address.ts";
 import type { Neutron, Port, Subnet } from "../../../openstack/neutron.ts";
+import { Snapshot } from "../../../runtime/snapshot.ts";
 import { claimOn } from "./marks.ts";
 import { hasPortSecurity } from "./placements.ts";
 
 const MAX_SUBNETS = 10_000;
+const MAX_SHARED_READS = 100;
+const SHARED_FOR_MS = 10_000;
 
 /** What holds a port. A trunk's subport may have no `device_id`. */
 export function holderOf({ device_id, device_owner }: Port): { kind: "server" | "other"; id: string } | undefined {
@@ -18,13 +21,21 @@ export function holderOf({ device_id, device_owner }: Port): { kind: "server" | 
 
 /** Shows Neutron's ports as the controller knows them. */
 export class PortViews {
-  readonly #subnets: Neutron["subnets"];
+  /** By the subnets' IDs. Ports that are made side by side share one read of their subnet. */
+  readonly #reads: LRUCache<string, Snapshot<readonly Subnet[]>, string[]>;
   readonly #cluster: Cluster;
   readonly #providerID: (serverID: string) => string;
   readonly #known = new LRUCache<string, Subnet | "hidden">({ max: MAX_SUBNETS });
 
-  constructor({ subnets }: Neutron, cluster: Cluster, providerID: (serverID: string) => string) {
-    this.#subnets = subnets;
+  constructor(
+    { subnets }: Neutron,
+    { cluster, clock }: Pick<ProviderContext, "cluster" | "clock">,
+    providerID: (serverID: string) => string,
+  ) {
+    this.#reads = new LRUCache({
+      max: MAX_SHARED_READS,
+      memoMethod: (_key, _stale, { context: id }) => new Snapshot(clock, (signal) => subnets.list({ id }, signal)),
+    });
     this.#cluster = cluster;
     this.#providerID = providerID;
   }
@@ -42,9 +53,10 @@ export class PortViews {
 
   async #learn(ports: readonly Port[], which: "new" | "all", signal: AbortSignal): Promise<void> {
     const used = new Set(ports.flatMap((port) => port.fixed_ips).map(({ subnet_id }) => subnet_id));
-    const id = [...used].filter((each) => which === "all" || !this.#known.has(each));
+    const id = [...used].filter((each) => which === "all" || !this.#known.has(each)).sort();
     if (id.length === 0) return;
-    const found = new Map((await this.#subnets.list({ id }, signal)).map((subnet) => [subnet.id, subnet]));
+    const subnets = await this.#reads.memo(id.join(), { context: id }).get(which === "all" ? 0 : SHARED_FOR_MS, signal);
+    const found = new Map(subnets.map((subnet) => [subnet.id, subnet]));
     for (const each of id) this.#known.set(each, found.get(each) ?? "hidden");
   }
 
