@@ -13,6 +13,7 @@ import { nodeLatency, serviceLatency } from "./latency.ts";
 import { agentMemory, idleMemory } from "./memory.ts";
 import { nodeAgentMemory } from "./node-agent.ts";
 import { octaviaCalls } from "./octavia.ts";
+import { podBurst } from "./pod-burst.ts";
 
 const BENCHMARKS = [
   nodeLatency,
@@ -28,6 +29,7 @@ const BENCHMARKS = [
   octaviaCalls,
   interfaceSpeed,
   interfaceResync,
+  podBurst,
 ];
 
 function named(name: string) {

@@ -7,6 +7,7 @@ import { connect, type Netns } from "../support/netns.ts";
 import { ask, startBackend } from "../support/netns-traffic.ts";
 import { createSegment } from "../support/node-agent.ts";
 import { admitOnly, createPodNode, type PodNode, type Sandbox } from "../support/pod-node.ts";
+import { until } from "../support/process.ts";
 import { setEntry } from "../support/set-entry.ts";
 
 /** Well below the resync, so that only a noticed change passes. */
@@ -59,7 +60,7 @@ async function startNode(n: number) {
   const status = { observedGeneration: 1, portID: entry.portID, subnet, hostIP, scaler: SCALER, ips };
   await cluster.api("PATCH", `${POOLS}/${name}/status`, { status });
   const agent = await host.startAgent();
-  await expect.poll(host.hasCNIConfig, { timeout: 60_000 }).toBe(true);
+  await until("the CNI configuration", host.hasCNIConfig);
   return { ...host, name, primaryIP, hostIP, entry, link: nic.name, untouched, agent };
 }
 

@@ -17,6 +17,8 @@ const ruleset = (uplinks: readonly number[]): string => `table ${TABLE} {
 }
 `;
 
+const isMissing = (error: unknown): boolean => error instanceof Error && "code" in error && error.code === "ENOENT";
+
 /**
  * Marks the replies of connections that came in by the primary NIC and were translated, as a NodePort's are. Such a
  * reply is routed while it still has the pod's address, but leaves with the primary NIC's, which no other port lets out.
@@ -34,20 +36,23 @@ export class ReplyMark {
   async ensure(uplinks: readonly number[]): Promise<boolean> {
     const script = REMOVAL + ruleset(uplinks);
     if (this.#written?.script === script && this.#written.listing === (await this.#list())) return false;
-    await this.#load(script);
+    await this.#load(script).catch((cause: unknown) => {
+      throw isMissing(cause) ? new Error("cannot find nft; install nftables", { cause }) : cause;
+    });
     this.#written = { script, listing: await this.#list() };
     return true;
   }
 
+  /** Without nft no table was made, and a release must not wait for it. */
   async remove(): Promise<void> {
-    await this.#load(REMOVAL);
+    await this.#load(REMOVAL).catch((error: unknown) => {
+      if (!isMissing(error)) throw error;
+    });
     this.#written = undefined;
   }
 
   async #load(input: string): Promise<void> {
-    await runCommand(["nft", "-f", "-"], this.#clock, { input }).catch((cause: unknown) => {
-      throw cause instanceof CommandError ? cause : new Error("cannot run nft; install nftables", { cause });
-    });
+    await runCommand(["nft", "-f", "-"], this.#clock, { input });
   }
 
   #list(): Promise<string | undefined> {
