@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { Gauge } from "prom-client";
 import type { LinkStatus, NodeInterfaceSet } from "../apis/node-interface-set.ts";
 import { fieldManagers, nodeInterfaceSets } from "../apis/resources.ts";
@@ -81,6 +82,8 @@ export class NodeAgent {
   /** Runs until the signal aborts, and leaves the host as it is: a restart must not interrupt traffic. */
   async run(signal: AbortSignal): Promise<void> {
     const { nodeName } = this.#parts;
+    // Every watch and loop waits on it, and there are more of them than Node takes for a leak.
+    setMaxListeners(0, signal);
     this.#sets.onChange(() => this.#loop.add(nodeName));
     this.#loop.add(nodeName);
     const onLine = (line: string) => {

@@ -117,6 +117,10 @@ test("the reply of a NodePort leaves by the primary NIC, wherever the pod and th
   expect(await ask(back, one.primaryIP, NODE_PORTS.remote, { from: NEIGHBOUR })).toEqual(page(c.address));
 });
 
+test("the agent has had nothing to warn of", () => {
+  expect(one.agent.output).not.toMatch(/WARN|ERROR|Warning/);
+});
+
 test("traffic flows while the agent is down, and its start mends the table that NodePorts need", async () => {
   const before = await networkOf(one);
   await one.agent.stop();

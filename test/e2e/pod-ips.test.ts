@@ -1,6 +1,7 @@
 // Pod addresses from the real Neutron, with berth-ccm, a berth-node for each Node, berth-ipam and the real ptp plugin.
 // The lab has no hypervisor, so the test plugs a veth for each pool's port, and lets through only the addresses that
 // Neutron shows on it. Each test builds on those before it.
+import pLimit from "p-limit";
 import { beforeAll, expect, test, vi } from "vitest";
 import { ready, startCCM } from "../support/ccm.ts";
 import { installInterfaceAPI, POLICIES, POOLS } from "../support/interface-api.ts";
@@ -9,6 +10,7 @@ import type { Netns } from "../support/netns.ts";
 import { ask, startBackend } from "../support/netns-traffic.ts";
 import { createSegment } from "../support/node-agent.ts";
 import { admitOnly, createPodNode, type PodNode, type Sandbox } from "../support/pod-node.ts";
+import type { Program } from "../support/process.ts";
 
 const NODES = ["one", "two"];
 /** With the first pod, a demand of 36: two batches more than the pool has. */
@@ -20,12 +22,13 @@ let networkID: string;
 /** The address of a port of the user's, on the pods' subnet. */
 let neighbour: string;
 const nodes: Record<string, PodNode> = {};
+const agents: Record<string, Program> = {};
 const segmentPorts: Record<string, string> = {};
 const pods: Record<string, Sandbox> = {};
 
 const eventually = <T>(check: () => Promise<T>) => vi.waitFor(check, { timeout: PATIENTLY.timeoutMs, interval: 1000 });
 const ports = () => lab.cloud.list("neutron", "ports", `network_id=${networkID}`);
-const resizes = () => lab.cloud.writes().filter((call) => call.method === "PUT" && call.body?.port?.fixed_ips);
+const resizes = () => lab.cloud.writes().filter(({ method, status }) => method === "PUT" && status === 200);
 
 /** Waits until the Node's pool has this size, and Neutron has the same addresses. Gives them. */
 const agreed = (name: string, size: number): Promise<string[]> =>
@@ -67,7 +70,7 @@ beforeAll(async () => {
     ...NODES.map(async (name) => {
       await kube.createNode(name, { ready: false });
       nodes[name] = await createPodNode(cluster, name);
-      await nodes[name].startAgent();
+      agents[name] = await nodes[name].startAgent();
     }),
   ]);
 });
@@ -104,14 +107,16 @@ test("pods on two Nodes get Neutron's addresses, and reach each other and a host
 test("the pool grows in one step for a burst of pods, and the new addresses work", async () => {
   const before = await agreed("one", 16);
   lab.cloud.clearCalls();
-  await Promise.all(BURST.map(nodes.one.schedule));
+  // A loaded API server may take so long over them that they are no burst. The agent is paused, and sees them as one.
+  process.kill(agents.one.pid, "SIGSTOP");
+  await Promise.all(BURST.map(nodes.one.schedule)).finally(() => process.kill(agents.one.pid, "SIGCONT"));
   const after = await agreed("one", 48);
   expect(after).toEqual(expect.arrayContaining(before));
   expect(resizes()).toHaveLength(1);
 
   // The first batch has 15 addresses left, so at least one of these pods gets a new one.
-  for (const name of BURST.slice(0, 16)) pods[name] = await nodes.one.startSandbox(name);
-  const leased = [pods.one, ...BURST.slice(0, 16).map((name) => pods[name])];
+  const leased = [pods.one, ...(await pLimit(4).map(BURST.slice(0, 16), nodes.one.startSandbox))];
+  for (const sandbox of leased) pods[sandbox.pod] = sandbox;
   expect(new Set(leased.map(({ address }) => address)).size).toBe(17);
   expect(after).toEqual(expect.arrayContaining(leased.map(({ address }) => address)));
   const [late] = leased.filter(({ address }) => !before.includes(address));
@@ -122,11 +127,11 @@ test("the pool grows in one step for a burst of pods, and the new addresses work
 test("the pool shrinks after the burst, and keeps the addresses of the pods that stay", async () => {
   lab.cloud.clearCalls();
   const leaving = BURST.filter((name) => name !== pods.late.pod);
-  // Their deletion starts the minute for which the pool keeps its size.
+  await pLimit(4).map(leaving, (name) => pods[name]?.stop());
   await Promise.all(leaving.map(nodes.one.unschedule));
-  for (const name of leaving) await pods[name]?.stop();
+  // The pool keeps its size for a minute, and then follows demand down, a batch at a time or both at once.
   expect(await agreed("one", 16)).toEqual(expect.arrayContaining([pods.one.address, pods.late.address]));
-  expect(resizes()).toHaveLength(1);
+  expect(resizes().length).toBeOneOf([1, 2]);
   await Promise.all([reaches(pods.late.netns, neighbour), reaches(pods.two.netns, pods.one.address)]);
 });
 
