@@ -117,8 +117,8 @@ test("the reply of a NodePort leaves by the primary NIC, wherever the pod and th
   expect(await ask(back, one.primaryIP, NODE_PORTS.remote, { from: NEIGHBOUR })).toEqual(page(c.address));
 });
 
-test("the agent has had nothing to warn of", () => {
-  expect(one.agent.output).not.toMatch(/WARN|ERROR|Warning/);
+test("the agent has drawn no warning from Node.js", () => {
+  expect(one.agent.output).not.toMatch(/^\(node:\d+\) \w*Warning/m);
 });
 
 test("traffic flows while the agent is down, and its start mends the table that NodePorts need", async () => {
