@@ -115,7 +115,7 @@ test("the pool grows in one step for a burst of pods, and the new addresses work
   expect(resizes()).toHaveLength(1);
 
   // The first batch has 15 addresses left, so at least one of these pods gets a new one.
-  const leased = [pods.one, ...(await pLimit(4).map(BURST.slice(0, 16), nodes.one.startSandbox))];
+  const leased = [pods.one, ...(await pLimit(4).map(BURST.slice(0, 16), (name) => nodes.one.startSandbox(name)))];
   for (const sandbox of leased) pods[sandbox.pod] = sandbox;
   expect(new Set(leased.map(({ address }) => address)).size).toBe(17);
   expect(after).toEqual(expect.arrayContaining(leased.map(({ address }) => address)));
