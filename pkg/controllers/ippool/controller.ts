@@ -11,6 +11,7 @@ import { untilInstalled } from "../interfaces/installed.ts";
 import { replanning } from "../node/writer.ts";
 import { patiently } from "../waiting.ts";
 import { registerPoolMetrics } from "./metrics.ts";
+import { roomToRecover } from "./plan.ts";
 import { type Pool, poolOf } from "./pool.ts";
 import { type Caches, Reconciler } from "./reconciler.ts";
 import { Shortages } from "./shortages.ts";
@@ -124,11 +125,11 @@ class PoolController {
     for (const { metadata } of [...sets.values(), ...configs.values()]) this.#passes.add(metadata.name);
   }
 
-  /** A subnet is no longer exhausted once it has a free batch for each of its pools that can grow. */
+  /** A subnet is no longer exhausted once it has room for all that its pools will then ask for. */
   async #recount(signal: AbortSignal): Promise<void> {
     for (const subnetID of this.#shortages.subnetIDs) {
       const growing = this.#pools().filter((pool) => pool.subnetID === subnetID && pool.scaler.mode === "Dynamic");
-      const needed = growing.reduce((sum, { scaler }) => sum + Math.min(scaler.batchSize, scaler.maxIPs), 0);
+      const needed = growing.reduce((sum, pool) => sum + roomToRecover(pool, this.#caches.configs.get(pool.node)), 0);
       const free = needed === 0 ? 0 : await this.#addresses.countFree(subnetID, signal);
       if (free !== undefined && free >= needed) this.#shortages.clear(subnetID);
     }

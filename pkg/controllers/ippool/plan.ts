@@ -52,6 +52,17 @@ export function wantedCount({ pool: { scaler }, config }: Situation): number {
   return scaler.mode === "Static" ? scaler.maxIPs : Math.min(config.spec.requestedIPCount, scaler.maxIPs);
 }
 
+/**
+ * The free addresses that a pool needs before its subnet may count as having room: a batch at least, and all that it can
+ * ask for on going from one spare back to its usual size. With less, the pools would exhaust the subnet again at once.
+ */
+export function roomToRecover({ scaler }: Pick<Pool, "scaler">, config: NodeNetworkConfig | undefined): number {
+  const { batchSize, minFreePercent, maxIPs } = scaler;
+  const minFree = Math.ceil((batchSize * minFreePercent) / 100);
+  const unmet = Math.max(0, (config?.spec.requestedIPCount ?? 0) - (config?.status?.ips?.length ?? 0));
+  return Math.min(unmet + batchSize + Math.max(0, minFree - 2), maxIPs);
+}
+
 const released = ({ pool, config }: Situation): ReadonlySet<string> =>
   new Set(pool.scaler.mode === "Static" ? [] : config.spec.releasedIPs);
 

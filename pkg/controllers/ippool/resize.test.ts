@@ -215,6 +215,18 @@ describe("after a change by hand", () => {
     await it.agrees();
   });
 
+  test("no pod's address becomes the host's while another cannot be added", async () => {
+    const it = await scene();
+    await it.request(4);
+    const { ips } = it.status();
+    await it.keepOnly(ips);
+    it.pool.releasing = true;
+    await it.pass();
+    await it.pass();
+    expect(it.status().ips).toEqual(ips);
+    expect(ips).not.toContain(it.status().hostIP);
+  });
+
   test("a port that has lost its mark is left alone, and its addresses stay in use", async () => {
     const it = await scene();
     await it.request(2);

@@ -74,7 +74,11 @@ export function statusFor(situation: Situation, ips: readonly string[], findings
   const host = port.addresses.find(({ address }) => address === hostIP);
   const cidr = host && canonicalCIDR(`${host.address}/${host.prefixLength}`);
   // A choice that is saved nowhere could be made differently next time.
-  if (!host || !cidr || ![port.hostIP, base.hostIP].includes(hostIP)) return base;
+  if (!host || !cidr || ![port.hostIP, base.hostIP].includes(hostIP)) {
+    // Only this list keeps an address that a pod holds from being chosen for the host.
+    const kept = ips.filter((address) => situation.standing.has(address));
+    return kept.length > 0 ? { ...base, ips: kept, assignedIPCount: kept.length } : base;
+  }
   const subnet = { cidr, ...(host.gateway && { gateway: host.gateway }) };
   return { ...base, hostIP: host.address, subnet, ips, assignedIPCount: ips.length };
 }
