@@ -1,5 +1,7 @@
 // Two berth-nodes, berth-ipam and the real ptp plugin, behind ports that drop foreign source addresses. The test writes
 // what the controllers would. Each test goes on from the state that the one before has left.
+import { readdirSync, truncateSync } from "node:fs";
+import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { installInterfaceAPI, POOLS, SETS } from "../support/interface-api.ts";
@@ -151,6 +153,21 @@ test("DEL takes a pod's rule and proxy entry away, also if one is gone already, 
   await one.unschedule(b.pod);
   expect((await networkOf(one)).join("\n")).not.toContain(b.address);
   await reaches(c.netns, a.address);
+});
+
+test("with a truncated lease file, a pod that does not report its address yet keeps it and its traffic", async () => {
+  await cluster.api("PATCH", `/api/v1/namespaces/default/pods/${c.pod}/status`, {
+    status: { phase: "Pending", podIP: null, podIPs: null },
+  });
+  await two.agent.stop();
+  truncateSync(join(two.stateDir, "leases.json"), 40);
+  two.agent = await two.startAgent();
+  await expect.poll(async () => (await two.get("/metrics")).body).toContain('pool_addresses{state="reserved"} 1');
+
+  const d = await startPod(two, "d");
+  expect(d.address).not.toBe(c.address);
+  await reaches(a.netns, c.address);
+  expect(readdirSync(two.stateDir)).toContainEqual(expect.stringContaining("leases.json.unusable-"));
 });
 
 test("a release waits for the last pod, and then leaves the host as it was found", async () => {
