@@ -110,7 +110,7 @@ export async function createPoolScene(size = 4, scaler: Partial<Scaler> = {}) {
     async addOrGiveUp(containerID: string, pod = containerID) {
       const answer = scene.add(containerID, pod);
       await scene.drain();
-      if (scene.pool.waitingAdds > 0) clock.advance(10_000);
+      if (scene.pool.waitingAdds.length > 0) clock.advance(10_000);
       return answer;
     },
     metrics: () => scene.env.metrics.metrics(),

@@ -25,7 +25,7 @@ test("Azure 1259: a restart right after a reply gives no address out twice, thou
 
   const early = scene.add("c");
   await scene.drain();
-  expect(scene.pool.waitingAdds).toBe(1);
+  expect(scene.pool.waitingAdds).toEqual(["c"]);
   await scene.review();
 
   expect([...before, await early, await scene.add("d")]).toEqual(ips(4));

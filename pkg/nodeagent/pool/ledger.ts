@@ -69,25 +69,12 @@ export function freeAddresses(ledger: Ledger, ips: readonly string[], sightings:
     .sort((a, b) => (ledger.freedAt[a] ?? 0) - (ledger.freedAt[b] ?? 0));
 }
 
-/**
- * The address for a pod's new sandbox. A pod goes on reporting its last sandbox's address until it has another, so as
- * a last resort it gets that one: otherwise a full pool would never recover from a reboot.
- */
-export function chooseAddress(
-  ledger: Ledger,
-  ips: readonly string[],
-  sightings: Sightings,
-  { pod, now }: { readonly pod: string | undefined; readonly now: number },
-): string | undefined {
-  const [free] = freeAddresses(ledger, ips, sightings, now);
-  if (free !== undefined) return free;
-  const ofOthers = { ...sightings, reported: sightings.reported.filter((report) => report.pod !== pod) };
-  return freeAddresses(ledger, ips, ofOthers, now)[0];
-}
-
+/** Ends any other claim to its key or its address. */
 export function withLease(ledger: Ledger, lease: Lease): Ledger {
   const { [lease.address]: _, ...freedAt } = ledger.freedAt;
-  return { ...ledger, freedAt, leases: [...ledger.leases.filter((other) => !sameKey(other, lease)), lease] };
+  const others = ledger.leases.filter((other) => !sameKey(other, lease) && other.address !== lease.address);
+  const recovered = ledger.recovered.filter((address) => address !== lease.address);
+  return { ...ledger, freedAt, recovered, leases: [...others, lease] };
 }
 
 export function withoutLeases(ledger: Ledger, ended: readonly Lease[], now: number): Ledger {

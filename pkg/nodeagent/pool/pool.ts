@@ -3,9 +3,11 @@ import type { Attachment, Leased, LeaseKey, Unavailable } from "../../cni/protoc
 import { describeError } from "../../observability/logger.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import type { Datapath } from "../datapath/datapath.ts";
+import type { PodHost } from "./host.ts";
 import type { LeaseStore } from "./lease-file.ts";
-import { chooseAddress, type Lease, type Ledger, type Sightings, sameKey, withLease, withoutLeases } from "./ledger.ts";
+import { freeAddresses, type Lease, type Ledger, type Sightings, sameKey, withLease, withoutLeases } from "./ledger.ts";
 import type { PoolMetrics } from "./metrics.ts";
+import { leftBehind } from "./reclaim.ts";
 import type { Supply } from "./supply.ts";
 import { usageOf, whyEmpty } from "./usage.ts";
 import { type Waiter, WaitingAdds } from "./waiting.ts";
@@ -29,6 +31,7 @@ export type Stock =
 
 export interface PoolParts {
   readonly store: LeaseStore;
+  readonly host: PodHost;
   readonly datapath: Pick<Datapath, "add" | "remove">;
   readonly metrics: PoolMetrics;
   /** Is called when demand may have changed. */
@@ -57,8 +60,9 @@ export class Pool {
     this.#waiting = new WaitingAdds(env.clock);
   }
 
-  get waitingAdds(): number {
-    return this.#waiting.size;
+  /** The pod of each ADD that has no address yet. */
+  get waitingAdds(): (string | undefined)[] {
+    return this.#waiting.pods;
   }
 
   /** The same key gets the same address. Waits for a free one, and throws if the disk or the data path fails. */
@@ -66,7 +70,7 @@ export class Pool {
     const { clock } = this.#env;
     const { metrics, wake } = this.#parts;
     const began = clock.monotonic();
-    const waiter = this.#waiting.enter(key);
+    const waiter = this.#waiting.enter(key, sandbox.pod);
     let result = "failed";
     metrics.waiting.inc();
     try {
@@ -148,7 +152,7 @@ export class Pool {
   }
 
   async #lease(waiter: Waiter, { pod, netns }: Sandbox, signal: AbortSignal): Promise<Answer> {
-    const { store, datapath } = this.#parts;
+    const { store, datapath, host } = this.#parts;
     const { network, containerID, ifName } = waiter.key;
     const stock = this.#stock;
     if (waiter.cancelled) return unavailable("the sandbox was deleted while it waited for an address");
@@ -159,7 +163,9 @@ export class Pool {
     let address = this.#addressOf(waiter.key);
     if (address === undefined || !supply.ips.includes(address)) {
       const now = this.#env.clock.now();
-      address = chooseAddress(store.ledger, supply.ips, sightings, { pod, now });
+      const reported = sightings.reported.filter((report) => supply.ips.includes(report.address));
+      const [free] = freeAddresses(store.ledger, supply.ips, sightings, now);
+      address = free ?? (await leftBehind(store.ledger, reported, host, { pod, netns, now }));
       if (!address) return unavailable(whyEmpty(usageOf(store.ledger, supply.ips, sightings, now), supply));
       await store.save(withLease(store.ledger, { network, containerID, ifName, address, pod, netns, leasedAt: now }));
       this.#env.log.debug("Leased an address", { address, pod, containerID });

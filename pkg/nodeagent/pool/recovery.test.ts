@@ -122,3 +122,44 @@ test("a namespace is gone only if its path is known not to exist", async () => {
   const paths = [import.meta.filename, `${import.meta.filename}.absent`, "x".repeat(5000)];
   expect(await Promise.all(paths.map((path) => podHost.hasNamespace(path)))).toEqual([true, false, true]);
 });
+
+test.each([
+  ["no DEL comes", () => {}],
+  ["the lease file is lost", rmSync],
+])("a full pool recovers from a reboot when %s", async (_, lose) => {
+  const scene = await createPoolScene(4, { minFreePercent: 0 });
+  const pods = ["a", "b", "c", "d"];
+  for (const pod of pods) scene.pods.set(pod, await scene.add(pod));
+  lose(scene.file);
+  await scene.restart();
+  const answers = Promise.all(pods.map((pod) => scene.add(`${pod}-again`, pod)));
+  await scene.drain();
+  await scene.review();
+  expect(await answers).toEqual(ips(4));
+  expect(scene.onDisk()).toMatchObject({ leases: pods.map((pod) => ({ containerID: `${pod}-again` })), recovered: [] });
+});
+
+test("pods that wait for their own addresses to cool do not double the pool", async () => {
+  const scene = await createPoolScene(4, { minFreePercent: 0 });
+  const pods = ["a", "b", "c", "d"];
+  for (const pod of pods) scene.pods.set(pod, await scene.add(pod));
+  await scene.review();
+  for (const pod of pods) await scene.pool.del(keyOf(pod));
+  scene.clock.advance(25_000);
+  const answers = Promise.all(pods.map((pod) => scene.add(`${pod}-again`, pod)));
+  await scene.review();
+  await scene.reviewAfter(5000);
+  expect(scene.config.spec.requestedIPCount).toBe(4);
+  expect((await answers).sort()).toEqual(ips(4));
+});
+
+test.each([
+  ["namespaces", "/run/netns/a"],
+  ["routed", ip(2)],
+] as const)("a pod's new sandbox does not take the address of one that lives (%s)", async (sign, value) => {
+  const scene = await createPoolScene(1, { maxIPs: 1 });
+  scene.pods.set("a", await scene.add("a"));
+  await scene.review();
+  scene.host[sign].add(value);
+  expect(await scene.addOrGiveUp("a-again", "a")).toContain("1 leased");
+});

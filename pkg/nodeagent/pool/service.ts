@@ -13,6 +13,7 @@ import { type CniPaths, CniService } from "../cni/service.ts";
 import { Datapath } from "../datapath/datapath.ts";
 import { podHost } from "./host.ts";
 import { openLeaseFile } from "./lease-file.ts";
+import { Offer } from "./offer.ts";
 import { censusOf, type NodePod, podsOn } from "./pods.ts";
 import { type Review, Steward } from "./steward.ts";
 
@@ -48,7 +49,7 @@ export class PoolService {
   readonly #pods: Informer<NodePod>;
   readonly #loop: ReconcileLoop;
   readonly #needed = new AbortController();
-  #opened: { readonly steward: Steward; readonly cni: CniService } | undefined;
+  #opened: { readonly steward: Steward; readonly cni: CniService; readonly offer: Offer } | undefined;
   #assignment: Assignment | undefined;
   #verdict: { readonly about: string; readonly state: PoolState | undefined } | undefined;
 
@@ -102,7 +103,7 @@ export class PoolService {
   }
 
   async #review(assignment: Assignment | undefined, config: NodeNetworkConfig | undefined): Promise<Review> {
-    const { steward, cni } = (this.#opened ??= await this.#open());
+    const { steward, cni, offer } = (this.#opened ??= await this.#open());
     const entry = assignment?.entry;
     const nic = entry && { portID: entry.portID, state: entry.state, link: assignment.link };
     const review = await steward.review({ nic, config, pods: censusOf(this.#pods.values()) });
@@ -110,13 +111,16 @@ export class PoolService {
 
     // The runtime needs the configuration for the DELs of the last pods, too.
     if (!entry || (entry.state === "Releasing" && held === 0)) await cni.withdraw();
-    await (entry && ready ? cni.offer({ mtu: entry.mtu }) : cni.serve());
+    await cni.serve();
+    const unoffered = entry && ready ? await offer.make(entry.mtu) : undefined;
 
     const { failure } = steward.wiring;
     if (entry?.state === "Releasing" && held !== 0) {
       this.#conclude(assignment, { kind: "inUse", message: `pods have ${held ?? "some"} of the pool's addresses` });
     } else if (failure !== undefined && nic?.link !== undefined) {
       this.#conclude(assignment, { kind: "failed", reason: "DataPathFailed", message: failure });
+    } else if (unoffered !== undefined) {
+      this.#conclude(assignment, { kind: "failed", reason: "PoolFailed", message: unoffered });
     } else this.#conclude(assignment, undefined);
     return review;
   }
@@ -125,7 +129,8 @@ export class PoolService {
     const store = await openLeaseFile(this.#parts.cni.stateDir, this.#env);
     const wake = () => this.#loop.addAfter(KEY, SETTLE_MS);
     const steward = new Steward({ store, host: podHost, datapath: new Datapath(this.#env), wake }, this.#env);
-    return { steward, cni: new CniService(this.#parts.cni, steward.pool, this.#env) };
+    const cni = new CniService(this.#parts.cni, steward.pool, this.#env);
+    return { steward, cni, offer: new Offer(cni, this.#env) };
   }
 
   #conclude(assignment: Assignment | undefined, state: PoolState | undefined): void {

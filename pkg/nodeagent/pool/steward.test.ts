@@ -99,6 +99,7 @@ test("a pool that is being removed grants nothing, and keeps its pods' data path
   await scene.add("a");
   scene.nic = { portID: "port", state: "Releasing", link: "ens4" };
   expect(await scene.review()).toMatchObject({ held: 1, ready: false });
+  expect(scene.config.spec).toEqual({ requestedIPCount: 1, releasedIPs: ips(4).slice(1) });
   expect(await scene.addOrGiveUp("b")).toContain("being removed");
   expect(await scene.pool.check(keyOf("a"))).toMatchObject({ kind: "leased" });
   expect(scene.host.wired).toEqual(new Set([ip(2)]));

@@ -10,9 +10,9 @@ import type { Census } from "./pods.ts";
 import { Pool, type Stock } from "./pool.ts";
 import { lostLeases } from "./reclaim.ts";
 import { followReleases, markSurplus } from "./release.ts";
-import { Sizer } from "./scaler.ts";
+import { Sizer, type Sizing } from "./scaler.ts";
 import { type Supply, supplyOf } from "./supply.ts";
-import { demandOf, usageOf } from "./usage.ts";
+import { demandOf, unmetAdds, usageOf } from "./usage.ts";
 import { Wiring } from "./wiring.ts";
 
 const REVIEW_MS = 10_000;
@@ -87,7 +87,7 @@ export class Steward {
     const { fresh, supply } = this.#follow(view);
     const known = supply?.ips ?? [...before.recovered, ...Object.keys(before.freedAt)];
     const seen = withSightings(before, known, sightings, now);
-    const plan = fresh && nic?.state === "Present" ? this.#resize(seen, fresh, view.pods, sightings) : undefined;
+    const plan = fresh && this.#resize(seen, fresh, view, sightings);
     const { ledger = seen, spec, againInMs = REVIEW_MS, filled = false } = plan ?? {};
     await this.#parts.store.save(ledger);
     for (const [state, count] of Object.entries(usageOf(ledger, supply?.ips ?? [], sightings, now))) {
@@ -106,14 +106,27 @@ export class Steward {
     return { fresh, supply: this.#supply };
   }
 
-  #resize(before: Ledger, supply: Supply, pods: Census, sightings: Sightings) {
+  /** A pool that is being removed keeps only what its last pods have. Once they have gone, its port goes whole. */
+  #size(ledger: Ledger, supply: Supply, { nic, pods }: View, sightings: Sightings): Sizing | undefined {
     const { clock } = this.#env;
     const { ips, scaler, exhausted } = supply;
-    const now = clock.now();
+    const usage = usageOf(ledger, ips, sightings, clock.now());
+    if (nic?.state === "Releasing") {
+      const count = usage.leased + usage.reserved;
+      return heldAddresses(ledger).length > 0 ? { count, reviewInMs: REVIEW_MS } : undefined;
+    }
+    const demand = demandOf(usage, pods.count, unmetAdds(this.pool.waitingAdds, ips, sightings));
+    const requested = supply.requested || ips.length - ledger.releasing.length;
+    return this.#sizer.size({ demand, scaler, exhausted, requested }, clock.monotonic());
+  }
+
+  #resize(before: Ledger, supply: Supply, view: View, sightings: Sightings) {
+    const { ips, scaler } = supply;
+    const now = this.#env.clock.now();
     const followed = followReleases(before, supply, sightings);
-    const demand = demandOf(usageOf(followed, ips, sightings, now), pods.count, this.pool.waitingAdds);
-    const requested = supply.requested || ips.length - followed.releasing.length;
-    const { count, reviewInMs } = this.#sizer.size({ demand, scaler, exhausted, requested }, clock.monotonic());
+    const sizing = this.#size(followed, supply, view, sightings);
+    if (!sizing) return undefined;
+    const { count, reviewInMs } = sizing;
     this.#metrics.requested.set(count);
 
     const ledger = scaler.mode === "Static" ? followed : markSurplus(followed, ips, sightings, { target: count, now });

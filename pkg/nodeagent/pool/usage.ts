@@ -18,6 +18,16 @@ export function usageOf(ledger: Ledger, ips: readonly string[], sightings: Sight
   return usage;
 }
 
+/** An ADD whose pod has left an address of the pool behind can have that one, which is counted already. */
+export function unmetAdds(
+  waiting: readonly (string | undefined)[],
+  ips: readonly string[],
+  { reported, routed }: Sightings,
+): number {
+  const left = reported.filter(({ address }) => ips.includes(address) && !routed.has(address));
+  return waiting.filter((pod) => !left.some((report) => report.pod === pod)).length;
+}
+
 /** Cooling addresses count only while an ADD waits: then pods come and go faster than the spares can cover. */
 export function demandOf({ leased, reserved, cooling }: Usage, pods: number, waitingAdds: number): number {
   return Math.max(pods, leased + reserved + (waitingAdds > 0 ? waitingAdds + cooling : 0));

@@ -4,6 +4,7 @@ import { sameKey } from "./ledger.ts";
 
 export interface Waiter {
   readonly key: LeaseKey;
+  readonly pod: string | undefined;
   /** A DEL for the key has come since this ADD did. */
   cancelled: boolean;
   bell: AbortController;
@@ -18,12 +19,12 @@ export class WaitingAdds {
     this.#clock = clock;
   }
 
-  get size(): number {
-    return this.#waiters.size;
+  get pods(): (string | undefined)[] {
+    return [...this.#waiters].map(({ pod }) => pod);
   }
 
-  enter(key: LeaseKey): Waiter {
-    const waiter = { key, cancelled: false, bell: new AbortController() };
+  enter(key: LeaseKey, pod: string | undefined): Waiter {
+    const waiter = { key, pod, cancelled: false, bell: new AbortController() };
     this.#waiters.add(waiter);
     return waiter;
   }
