@@ -50,6 +50,7 @@ interface Running {
   readonly follower: Follower;
   readonly serving: Serving;
   readonly removal: Removal;
+  readonly resync: Resync;
 }
 
 const unavailable = (): RefusedError =>
@@ -94,7 +95,7 @@ export class OctaviaLoadBalancer implements LoadBalancer {
     const serving = new Serving(parts, finder, follower);
     const removal = new Removal(parts, finder);
     const resync = new Resync(parts, serving, removal);
-    this.#running = { parts, finder, follower, serving, removal };
+    this.#running = { parts, finder, follower, serving, removal, resync };
     await Promise.all([
       parts.poll.run((key) => host.requeue(key), signal),
       resync.run(this.#options.resyncIntervalMs ?? DEFAULT_RESYNC_MS, signal),
@@ -114,6 +115,7 @@ export class OctaviaLoadBalancer implements LoadBalancer {
   }
 
   ensure(service: LoadBalancedService, signal: AbortSignal, handover?: Handover): Promise<Served | Pending> {
+    this.#running?.resync.notePass();
     const operation = this.#running?.follower.takeTurn(service.key) ? "loadbalancer_update" : "loadbalancer_ensure";
     return this.#measure(operation, () =>
       this.#with(signal, {
@@ -162,6 +164,7 @@ export class OctaviaLoadBalancer implements LoadBalancer {
 
   release(service: LoadBalancedService, signal: AbortSignal): Promise<Outcome> {
     this.#running?.serving.forget(service.key);
+    this.#running?.resync.notePass();
     const served = hasServed(service);
     return this.#measure("loadbalancer_delete", () =>
       this.#with(signal, {

@@ -50,12 +50,15 @@ export class Balancers {
     return this.#sightings.get(id)?.balancer;
   }
 
-  /** Absence from a list is not taken for deletion: Octavia itself is asked. */
+  /** One that berth is not deleting is gone only if the list and a read of its own both say so. */
   async get(id: string, maxAgeMs: number, signal: AbortSignal): Promise<Balancer | undefined> {
     const at = this.#clock.monotonic();
     const known = this.#sightings.get(id);
     if (known && at - known.at < maxAgeMs) return known.balancer;
-    this.#note(id, await this.#cloud.octavia.loadBalancers.get(id, signal), at);
+    const read = await this.#cloud.octavia.loadBalancers.get(id, signal);
+    const surprising = !read && known?.balancer && known.balancer.provisioning_status !== "PENDING_DELETE";
+    if (surprising) await this.refresh(signal);
+    if (!(surprising && this.peek(id))) this.#note(id, read, at);
     return this.peek(id);
   }
 

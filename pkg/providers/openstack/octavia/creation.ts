@@ -94,10 +94,17 @@ export class Creation {
       progress.built = { id: made.id, listeners };
       return made;
     };
-    const nested = !settings.serialAPICalls && !progress.piecewise;
+    // The port that a refusal leaves would hold a chosen address against every later try.
+    const nested = !settings.serialAPICalls && !progress.piecewise && vip.vip_address === undefined;
     const balancer = await post(nested ? wanted.listeners : []).catch((error: unknown) => {
       if (!(nested && error instanceof RefusedError)) throw error;
-      // Each time that Octavia refuses a nested child, it leaves the port that it had made for the address.
+      // Each time that Octavia refuses a nested child, it leaves the port that it had made for the address. That port
+      // holds nothing from the call, and the refusal does not name it, so it cannot be told from another client's.
+      log.warn("Octavia may have left a port octavia-lb-<id> that has no load balancer; delete it by hand", {
+        service: service.key,
+        subnet: vip.vip_subnet_id,
+        reason: error.reason,
+      });
       progress.piecewise = true;
       return post([]);
     });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { backendNode, ID, LB, membersOf, startOctavia } from "../../../../test/support/octavia-rig.ts";
+import { serviceView } from "../../../../test/support/views.ts";
 
 const [WEB, API] = ["shop/web", "shop/api"];
 const NODES = ["node-1", "node-2", "node-3"];
@@ -63,6 +64,30 @@ describe("creating", () => {
     await rig.failed(WEB);
     const creates = rig.cloud.writes().filter(({ path }) => path === "/loadbalancers");
     expect(creates.map(({ body }) => body.loadbalancer.listeners?.length)).toEqual([1, undefined]);
+  });
+
+  test("at a chosen address risks no nested call, whose leaked port would hold that address", async () => {
+    const rig = await startOctavia();
+    await rig.cloud.setOctaviaQuota({ listener: 0 });
+    const annotations = { "service.beta.kubernetes.io/openstack-internal-load-balancer": "true" };
+    rig.add(WEB, [80], { annotations, requestedAddress: "10.0.9.9" });
+    await rig.failed(WEB);
+    await rig.cloud.setOctaviaQuota({ listener: -1 });
+    await rig.resync();
+    expect((await rig.served(WEB)).ingress).toMatchObject([{ ip: "10.0.9.9" }]);
+    expect(await rig.cloud.ports()).toMatchObject([{ id: (await rig.balancer()).vip_port_id }]);
+  });
+
+  test("makes no second one when a single read denies the first", async () => {
+    const rig = await startOctavia();
+    const body = { faultcode: "Client", faultstring: "Load Balancer x not found." };
+    rig.cloud.fault(
+      { service: "octavia", method: "GET", path: /^\/loadbalancers\/./, times: 1 },
+      { status: 404, body },
+    );
+    rig.add(WEB);
+    await rig.served(WEB);
+    expect(rig.writes()).toEqual(["POST /loadbalancers", "POST /floatingips"]);
   });
 
   test("over the quota says so, and succeeds once there is room", async () => {
@@ -242,6 +267,30 @@ describe("a resync", () => {
     await expect.poll(after).toEqual([]);
     await rig.resync();
     expect(await cloud.floatingIPs()).toMatchObject([{ floating_ip_address: ingress[0].ip }]);
+  });
+
+  test("collects what a call made that landed after its Service had come and gone", async () => {
+    const rig = await startOctavia();
+    await rig.resync();
+    rig.cloud.fault(CREATE, { status: 504 });
+    rig.add(WEB);
+    await rig.failed(WEB);
+    await rig.remove(WEB);
+    await rig.resync();
+    await rig.cloud.createLoadBalancer(rig.cloud.writes()[0].body.loadbalancer);
+    await rig.resync();
+    await expect.poll(() => rig.cloud.loadBalancers()).toEqual([]);
+  });
+
+  test("collects the security group of a Service that came back on the gateways", async () => {
+    const rig = await startOctavia({ conf: "manage-security-groups=true" });
+    await rig.cloud.create("neutron", "security_group", {
+      name: "lb-sg-earlier-shop-web",
+      description: "[berth-ccm.dev/v1 octavia c1]",
+    });
+    rig.services.set(WEB, serviceView(WEB, [80], { backend: "gateway" }));
+    await rig.resync();
+    expect(await rig.cloud.securityGroups()).toEqual([]);
   });
 
   test("costs nothing after the first while no Service uses Octavia", async () => {

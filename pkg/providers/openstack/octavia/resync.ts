@@ -8,6 +8,9 @@ import type { Removal } from "./removal.ts";
 import type { Serving } from "./serving.ts";
 import { markedBy } from "./tenancy.ts";
 
+/** For how long after a pass one of its calls may still land. */
+const AFTERMATH_MS = 600_000;
+
 /**
  * Lists everything anew once a period and queues every Service, whose pass then repairs what was changed by hand. It
  * also collects what no Service claims. A list that fails ends the round.
@@ -18,6 +21,7 @@ export class Resync {
   readonly #removal: Removal;
   /** The last round found no Service and nothing marked, so there is nothing to watch until one comes. */
   #idle = false;
+  #lastPass = -Infinity;
 
   constructor(parts: Parts, serving: Serving, removal: Removal) {
     this.#parts = parts;
@@ -33,8 +37,14 @@ export class Resync {
     );
   }
 
+  /** Keeps the rounds going: a Service can come and go between two, and its create call can land after it has gone. */
+  notePass(): void {
+    this.#idle = false;
+    this.#lastPass = this.#parts.clock.monotonic();
+  }
+
   async #round(signal: AbortSignal): Promise<void> {
-    const { cloud, host, balancers, trees, floating, groups, cluster } = this.#parts;
+    const { cloud, host, balancers, trees, floating, groups, cluster, clock } = this.#parts;
     const keys = host
       .services()
       .filter(({ backend, movingFrom }) => backend === "octavia" || movingFrom === "octavia")
@@ -61,7 +71,7 @@ export class Resync {
     for (const balancer of marked()) {
       await this.#attempt(balancer.id, collect(this.#parts, this.#removal, balancer, signal), signal);
     }
-    this.#idle = empty && complete.every(Boolean);
+    this.#idle = empty && complete.every(Boolean) && clock.monotonic() - this.#lastPass > AFTERMATH_MS;
   }
 
   /** One leftover that cannot be deleted must not stop the repair of everything else. */

@@ -8,6 +8,7 @@ import { Snapshot } from "../../../../runtime/snapshot.ts";
 import { translating } from "../../errors.ts";
 import { CachedList } from "../../cached-list.ts";
 import type { NeutronContext } from "../neutron-context.ts";
+import { mayUseOctavia } from "../tenancy.ts";
 import { type Member, MemberPorts, type Seat } from "./member-ports.ts";
 import { groupDescription, groupName, groupsOf, isMarked, leftovers } from "./ownership.ts";
 import { type GroupPlan, planGroup, warningsFor } from "./plan.ts";
@@ -65,7 +66,7 @@ export class SecurityGroups {
     const { cluster, services } = this.#context;
     this.#ports.expire();
     const groups = await translating(this.#groups.refresh(signal));
-    await translating(this.#remove(leftovers(cluster, services(), groups), signal));
+    await translating(this.#remove(leftovers(cluster, services().filter(mayUseOctavia), groups), signal));
   }
 
   async #converge(request: GroupRequest, signal: AbortSignal): Promise<readonly Notice[]> {
