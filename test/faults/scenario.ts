@@ -43,7 +43,7 @@ export interface Step {
   /** What a user, a kubelet or an agent does. It is never faulted, and must not wait for berth. */
   act?(): unknown;
   /**
-   * Ends the step once it gives something truthy. It is asked whenever berth has come to rest after a write, and the
+   * Ends the step once it gives something truthy. It is asked whenever berth has come to rest, and the
    * step fails if the stage's clock runs on for `PATIENCE_MS` without. It must hold whichever fault has struck.
    */
   until(): unknown;
@@ -67,7 +67,7 @@ export interface StageCluster {
   readonly kube: ReturnType<typeof objects> & ReturnType<typeof workloads>;
 }
 
-/** The first cluster, and a new project that already holds the decoys. */
+/** The first cluster, and a new project that already holds the decoys. A new server's port gets one too. */
 export interface Stage extends StageCluster {
   /** Only berth's calls are faulted. Leave `fault` and `calls` to the explorer. */
   readonly cloud: Cloud;
@@ -83,6 +83,8 @@ export interface Stage extends StageCluster {
   inherit(...ids: string[]): void;
   /** Cloud resources, by ID, that a user brought: berth may use them, and must give them back. */
   lend(...ids: string[]): void;
+  /** All the addresses that the first cluster's agents have leased to pods as of now. */
+  leases(addresses: readonly string[]): void;
   /** Plays someone who reacts to berth, such as a node agent. It is called before each `until`, and must be idempotent. */
   actor(react: () => unknown): void;
 }

@@ -67,26 +67,42 @@ export async function listen(listener: RequestListener) {
   };
 }
 
-export function send(response, { status, body, headers }: Reply) {
+/** A reply as it goes over the wire. */
+export function encode({ status, body, headers }: Reply) {
   const html = typeof body === "string";
-  if (body !== undefined) response.setHeader("content-type", html ? "text/html" : "application/json");
-  response.writeHead(status, headers).end(html ? body : JSON.stringify(body));
+  const type = body === undefined ? {} : { "content-type": html ? "text/html" : "application/json" };
+  return { status, headers: { ...type, ...headers }, text: html ? body : (JSON.stringify(body) ?? "") };
+}
+
+export function send(response, reply: Reply) {
+  const { status, headers, text } = encode(reply);
+  response.writeHead(status, headers).end(text);
 }
 
 const LONGEST_REQUEST_LINE = 8192;
 
 /** Serves one service. Handlers are synchronous, so every request is a transaction. */
-export function serve(handle: (request) => Reply) {
-  const answer = async (incoming): Promise<Reply> => {
-    const { method, headers } = incoming;
-    const sent = await text(incoming);
-    if (`${method} ${incoming.url} HTTP/1.1\r\n`.length >= LONGEST_REQUEST_LINE) return { status: 414 };
-    const url = new URL(`http://${headers.host}${incoming.url}`);
-    return handle({ method, url, headers, body: sent === "" ? {} : JSON.parse(sent) });
-  };
-  return listen((incoming, response) => {
-    void answer(incoming)
-      .catch((error) => (error instanceof Refusal ? error.reply : { status: 500, body: `simulator: ${error.stack}` }))
-      .then((reply) => send(response, reply));
+export async function serve(handle: (request) => Reply) {
+  function answer(method: string, target: string, headers, sent: string): Reply {
+    if (`${method} ${target} HTTP/1.1\r\n`.length >= LONGEST_REQUEST_LINE) return { status: 414 };
+    try {
+      const url = new URL(`http://${headers.host}${target}`);
+      return handle({ method, url, headers, body: sent === "" ? {} : JSON.parse(sent) });
+    } catch (error) {
+      return error instanceof Refusal ? error.reply : { status: 500, body: `simulator: ${error.stack}` };
+    }
+  }
+  const server = await listen((incoming, response) => {
+    text(incoming).then(
+      (sent) => send(response, answer(incoming.method, incoming.url, incoming.headers, sent)),
+      () => response.destroy(),
+    );
   });
+  const { host } = new URL(server.origin);
+  return {
+    ...server,
+    /** Answers a caller in this process, without a socket. */
+    exchange: (method: string, target: string, headers, payload: string | Buffer = "") =>
+      encode(answer(method, target, { ...headers, host }, String(payload))),
+  };
 }

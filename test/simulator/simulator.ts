@@ -46,7 +46,7 @@ export async function startSimulator(settings: Partial<Settings> = {}) {
     { name: "barbican", type: "key-manager", path: "", handle: barbican.service(guard()) },
   ];
 
-  const servers = [];
+  const servers = new Map();
   const endpoints: Record<string, string> = {};
   for (const { name, type, path, handle } of services) {
     const server = await serve((request) => {
@@ -54,7 +54,7 @@ export async function startSimulator(settings: Partial<Settings> = {}) {
       octavia.provisioning.catchUp();
       return handle(request);
     });
-    servers.push(server);
+    servers.set(name, server);
     endpoints[type] = server.origin + path;
     const endpoint = (kind) => ({
       id: hexID(),
@@ -72,6 +72,7 @@ export async function startSimulator(settings: Partial<Settings> = {}) {
     endpoints,
     world,
     provisioning: octavia.provisioning,
-    close: () => Promise.all(servers.map((server) => server.close())),
+    exchange: (service: string, ...request) => servers.get(service).exchange(...request),
+    close: () => Promise.all(Array.from(servers.values(), (server) => server.close())),
   };
 }

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
 
 const pending = new Set<() => Promise<void>>();
+const lasting = new WeakSet<object>();
 
 /** Leaves `undo` for `cleanUp`. The returned function does it sooner; either way it runs once. */
 export function defer(undo: () => unknown) {
@@ -15,9 +16,25 @@ export function defer(undo: () => unknown) {
 }
 
 /** Undoes all that was deferred, newest first. Runs after each test file; scripts call it themselves. */
-export async function cleanUp() {
+export const cleanUp = () => undoAll([...pending]);
+
+/** Gives a function that undoes only what is deferred from now on. */
+export function cleanUpSince() {
+  const earlier = new Set(pending);
+  return () => undoAll([...pending].filter((undo) => !earlier.has(undo) && !lasting.has(undo)));
+}
+
+/** What `start` defers is left to `cleanUp` alone. Nothing else may defer anything meanwhile. */
+export async function startLasting<T>(start: () => Promise<T>) {
+  const earlier = new Set(pending);
+  const started = await start();
+  for (const undo of pending) if (!earlier.has(undo)) lasting.add(undo);
+  return started;
+}
+
+async function undoAll(undos: (() => Promise<void>)[]) {
   const failures: unknown[] = [];
-  for (const undo of [...pending].reverse()) await undo().catch((error) => failures.push(error));
+  for (const undo of undos.reverse()) await undo().catch((error) => failures.push(error));
   if (failures.length > 0) throw new AggregateError(failures, `could not clean up: ${failures.join("; ")}`);
 }
 

@@ -12,12 +12,13 @@ export const SERVICES = {
 
 export type Service = keyof typeof SERVICES;
 
-/** Plain HTTP to a cloud's services, given the catalog's URLs by type. */
-export function connect(endpoints: Record<string, string>) {
+/** Plain HTTP to a cloud's services, given the catalog's URLs by type. `shortcut` answers in the network's place. */
+export function connect(endpoints: Record<string, string>, shortcut?) {
   const agent = new Agent({ keepAlive: true, maxSockets: 64 });
   const origin = (service: Service) => new URL(endpoints[SERVICES[service].type]).origin;
 
   async function exchange(service: Service, method: string, target: string, headers, payload?: string | Buffer) {
+    if (shortcut) return shortcut(service, method, target, headers, payload);
     const response = await new Promise((resolve, reject) => {
       request(origin(service), { method, path: target, headers, agent }, resolve).on("error", reject).end(payload);
     });

@@ -54,7 +54,10 @@ async function forget(admin, project: string) {
 }
 
 /** A new project with a member, unlimited quotas and, unless it is `bare`, a routed network. */
-export async function createProject({ site, connection, admin, authURL }, { cidr = "10.0.0.0/16", bare = false }) {
+export async function createProject(
+  { site, connection, admin, authURL, pause },
+  { cidr = "10.0.0.0/16", bare = false },
+) {
   // The simulator vanishes whole; only a cloud that outlives the test needs tidying.
   const tidy = site.shared ? defer : () => {};
   const addIdentity = async (kind: string, fields) => {
@@ -82,7 +85,7 @@ export async function createProject({ site, connection, admin, authURL }, { cidr
   ]);
   const { publicNetwork, publicSubnet, image } = site;
   const ids = { project, publicNetwork, publicSubnet, image };
-  const servers = serverActions(member, ids, flavors);
+  const servers = serverActions(member, ids, flavors, pause);
   const balancers = balancerActions(member, { ids, provisioning: site.provisioning });
   tidy(() => forget(admin, project));
   tidy(() => empty(member, project, { ...servers, ...balancers }));

@@ -14,7 +14,7 @@ export interface ServerOptions {
 }
 
 /** Changes to a project's servers. Each resolves once Nova shows its result. */
-export function serverActions({ api, must, create, list }, ids, flavors) {
+export function serverActions({ api, must, create, list }, ids, flavors, pause = sleep) {
   /** Polls until `reached` holds for the server, which is undefined once it is gone. */
   async function until(id: string, reached) {
     const deadline = Date.now() + PATIENCE_MS;
@@ -23,7 +23,7 @@ export function serverActions({ api, must, create, list }, ids, flavors) {
       if ((status === 200 || status === 404) && reached(body.server)) return body.server;
       const failed = body.server?.status === "ERROR" && !body.server["OS-EXT-STS:task_state"];
       if (failed || Date.now() > deadline) throw new Error(`server ${id} is stuck: ${JSON.stringify(body)}`);
-      if (looks > 0) await sleep(400);
+      if (looks > 0) await pause(400);
     }
   }
 
@@ -61,7 +61,7 @@ export function serverActions({ api, must, create, list }, ids, flavors) {
     const deadline = Date.now() + PATIENCE_MS;
     while ((await list("neutron", "ports", `id=${portID}&device_id=${serverID}`)).length > 0) {
       if (Date.now() > deadline) throw new Error(`port ${portID} does not leave server ${serverID}`);
-      await sleep(200);
+      await pause(200);
     }
   }
 

@@ -14,6 +14,10 @@ export interface CloudOptions extends Partial<Settings> {
   cidr?: string;
   /** Leaves out the network and the router, which take the lab some seconds. */
   bare?: boolean;
+  /** For a caller that carries berth's calls itself: they bypass the proxy, and the simulator needs no socket. */
+  direct?: boolean;
+  /** How the helpers pass the time between two looks at a server. Default: they sleep. */
+  pause?(ms: number): unknown;
 }
 
 async function openSimulator(settings: Partial<Settings>) {
@@ -33,6 +37,7 @@ async function openLab() {
     publicNetwork: ids.public_network,
     publicSubnet: ids.public_subnet_v4,
     image: ids.image,
+    exchange: undefined,
     world: undefined,
     provisioning: undefined,
     shared: true,
@@ -43,14 +48,16 @@ async function openLab() {
  * A fresh project on a new simulator or on the running lab, until `cleanUp`. Its `credentials` and `cloudConf()` lead
  * through a proxy that records calls and injects faults; `api` and the other helpers go to the cloud directly.
  */
-export async function startCloud(kind: "simulator" | "lab", { cidr, bare, ...settings }: CloudOptions = {}) {
+export async function startCloud(kind: "simulator" | "lab", options: CloudOptions = {}) {
+  const { cidr, bare, direct, pause, ...settings } = options;
   const site = kind === "lab" ? await openLab() : await openSimulator(settings);
-  const connection = connect(site.endpoints);
+  const connection = connect(site.endpoints, direct && site.exchange);
   defer(connection.close);
   const admin = session(connection, passwordLogin("admin", site.adminPassword));
   const proxy = await startProxy(connection);
   defer(proxy.close);
-  const context = { site, connection, admin, authURL: proxy.url("keystone") + SERVICES.keystone.version };
+  const authURL = (direct ? connection.origin("keystone") : proxy.url("keystone")) + SERVICES.keystone.version;
+  const context = { site, connection, admin, authURL, pause };
   const { calls, fault, clearFaults } = proxy;
 
   return {
@@ -58,6 +65,7 @@ export async function startCloud(kind: "simulator" | "lab", { cidr, bare, ...set
     /** Another project of the same cloud, behind the same proxy. */
     newProject: (options: Pick<CloudOptions, "cidr" | "bare"> = {}) => createProject(context, options),
     admin,
+    connection,
     /** The simulator's settings and clock; undefined on the lab. */
     world: site.world,
     /** Holds, fails or finishes the simulated Octavia's work; undefined on the lab. */

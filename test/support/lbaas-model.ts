@@ -8,7 +8,7 @@ const isProtocol = (protocol) => protocol === "TCP" || protocol === "UDP";
 const isCIDR = (text) => typeof text === "string" && ipaddr.isValidCIDR(text);
 const isGiven = (value) => value !== undefined && value !== null;
 
-const forwardsOf = (config) =>
+export const forwardsOf = (config) =>
   all(config, "ingress").flatMap((ingress) => all(ingress, "ports").map((port) => ({ ...port, on: ingress.address })));
 const rulesOf = (config) => all(config, "network-policies").flatMap((policy) => all(policy, "allowed-ingresses"));
 const cidrsOf = (config) =>
