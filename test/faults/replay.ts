@@ -157,11 +157,12 @@ class Run {
     const { clock, witness, lab } = this.#setting;
     const board = this.#board;
     const settledMs = SETTLED_MS[this.#scenario.crds ? "crds" : "plain"];
+    const lastStep = board.step;
     this.#journal.note("STEP", "settle");
     for (const deadline = clock.elapsed + settledMs + PATIENCE_MS; board.quietMs < settledMs; ) {
       if (clock.elapsed > deadline) throw new Stuck("berth does not stop writing");
       // What comes after the first refresh is the same again, and so no points.
-      if (board.quietMs > 70_000) board.step = Infinity;
+      if (board.quietMs > 70_000) board.step = lastStep + 1;
       await board.passTime({ really: lab && board.quietMs < LAB_BUSY_MS });
       await this.#react();
     }
