@@ -60,7 +60,7 @@ export class ApiServer {
   };
 
   /** What a collection holds now. It is the same array until something of that kind is written. */
-  list(target: string) {
+  async list(target: string) {
     const read = async () => {
       const { kind, items } = await this.api("GET", target);
       return items.map((item) => ({ ...item, kind: kind.replace(/List$/, "") }));

@@ -17,7 +17,7 @@ export interface CloudOptions extends Partial<Settings> {
   /** For a caller that carries berth's calls itself: they bypass the proxy, and the simulator needs no socket. */
   direct?: boolean;
   /** How the helpers pass the time between two looks at a server. Default: they sleep. */
-  pause?(ms: number): unknown;
+  pause?: (ms: number) => unknown;
 }
 
 async function openSimulator(settings: Partial<Settings>) {
