@@ -66,11 +66,12 @@ export const serviceController: ControllerDefinition = {
     });
 
     cache.onChange((previous, current) => {
+      const doubted = previous !== undefined && writer.settleDoubt(previous);
       const service = [current, previous].find((one) => one && involvesLoadBalancer(one));
       if (!service) return;
       // Replacing a Service can drop its type, its record and its finalizer in one write.
       if (previous && (!current || (isLeaving(current) && !isRecorded(current)))) reconciler.noteDeparted(previous);
-      else if (previous && current && isDeepStrictEqual(inputsOf(previous), inputsOf(current))) return;
+      else if (!doubted && previous && current && isDeepStrictEqual(inputsOf(previous), inputsOf(current))) return;
       loop.add(keyOf(service));
     });
 

@@ -144,9 +144,10 @@ export class ServiceReconciler {
     this.#released.set(uid, true);
 
     const goesAtOnce = deletionTimestamp !== undefined && finalizers?.length === 1 && hasFinalizer(service);
-    if (!goesAtOnce) await this.#writer.clearStatus(service, signal);
+    const latest = this.#latest(service);
+    const cleared = goesAtOnce ? latest : await this.#writer.clearStatus(latest, signal);
     const annotations = { ...this.#traces(backends, service), [SERVED_BY]: null };
-    await this.#writer.setMetadata(service, { annotations, finalizer: false }, signal);
+    await this.#writer.setMetadata(cleared, { annotations, finalizer: false }, signal);
     if (deletionTimestamp === undefined) this.#released.delete(uid);
     log.info("Released", { service: keyOf(service), backend: backends.join(",") });
     events.normal(service, "DeletedLoadBalancer", "its load balancer is gone");

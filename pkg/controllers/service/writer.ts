@@ -1,9 +1,9 @@
 import { RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { Ingress, Notice } from "../../cloudprovider/loadbalancer.ts";
-import { isForbidden } from "../../kube/errors.ts";
+import { isConflict, isForbidden } from "../../kube/errors.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Condition, Service } from "../../kube/objects.ts";
-import { services } from "../../kube/resources.ts";
+import { keyOf, services } from "../../kube/resources.ts";
 import { OptionalRight, roleAllows } from "../../kube/rights.ts";
 import type { ControllerContext } from "../controller.ts";
 import { FINALIZER, hasFinalizer } from "./claim.ts";
@@ -14,6 +14,8 @@ const WITHOUT_READY = { type: READY, $patch: "delete" };
 const LONGEST_MESSAGE = 8192;
 const RIGHT = "patch on services/status";
 const RIGHT_RECHECK_MS = 30_000;
+/** Time for the watch to bring the change that a write collided with. */
+const CONFLICT_RETRY_MS = 250;
 
 export interface MetadataChange {
   /** Null removes one. */
@@ -28,14 +30,24 @@ export interface Readiness extends Notice {
   readonly ingress?: readonly Ingress[];
 }
 
+interface Change {
+  readonly metadata?: object;
+  readonly status?: object;
+}
+
 export const readyCondition = (service: Service): Condition | undefined =>
   service.status.conditions?.find(({ type }) => type === READY);
 
-/** Every write to a Service. None is sent if it would change nothing, and none lands on a successor of the same name. */
+/**
+ * Every write to a Service. None is sent if it would change nothing, and each applies only to the version that it was
+ * made for, so one that arrives late undoes nothing newer.
+ */
 export class ServiceWriter {
   readonly #context: Pick<ControllerContext, "kube" | "clock" | "events">;
   readonly #cache: Informer<Service>;
   readonly #right: OptionalRight;
+  /** The UIDs of Services that a failed write may yet change. */
+  readonly #inDoubt = new Set<string>();
 
   constructor(context: Pick<ControllerContext, "kube" | "clock" | "events" | "log">, cache: Informer<Service>) {
     this.#context = context;
@@ -44,6 +56,11 @@ export class ServiceWriter {
       right: RIGHT,
       cost: "no Service is served until it is granted, or --use-service-account-credentials is passed",
     });
+  }
+
+  /** Call it at each change of a Service. Tells whether that may be a write which was given up on; none can follow. */
+  settleDoubt(service: Service): boolean {
+    return this.#inDoubt.delete(service.metadata.uid);
   }
 
   async setMetadata(
@@ -57,7 +74,6 @@ export class ServiceWriter {
     const toggled = finalizer !== undefined && finalizer !== hasFinalizer(service);
     if (changed.length === 0 && !toggled) return service;
     const metadata = {
-      uid: service.metadata.uid,
       annotations: Object.fromEntries(changed),
       ...(toggled && { [finalizer ? "finalizers" : "$deleteFromPrimitiveList/finalizers"]: [FINALIZER] }),
     };
@@ -83,26 +99,30 @@ export class ServiceWriter {
     if (readyCondition(service)) await this.#patchStatus(service, { conditions: [WITHOUT_READY] }, signal);
   }
 
-  async clearStatus(service: Service, signal: AbortSignal): Promise<void> {
-    if (!readyCondition(service) && shows(service, [])) return;
+  async clearStatus(service: Service, signal: AbortSignal): Promise<Service> {
+    if (!readyCondition(service) && shows(service, [])) return service;
     const conditions = readyCondition(service) && [WITHOUT_READY];
-    await this.#patchStatus(service, { conditions, loadBalancer: { ingress: null } }, signal);
+    return this.#patchStatus(service, { conditions, loadBalancer: { ingress: null } }, signal);
   }
 
   #patchStatus(service: Service, status: object, signal: AbortSignal): Promise<Service> {
-    return this.#patch(service, { metadata: { uid: service.metadata.uid }, status }, signal);
+    return this.#patch(service, { status }, signal);
   }
 
   /** Metadata travels through the status too, which is all that Kubernetes' own service-controller account may write. */
-  async #patch(service: Service, body: object, signal: AbortSignal): Promise<Service> {
+  async #patch(service: Service, change: Change, signal: AbortSignal): Promise<Service> {
     const { kube, events } = this.#context;
+    const { namespace, name, uid, resourceVersion } = service.metadata;
+    const body = { ...change, metadata: { ...change.metadata, uid, resourceVersion } };
     const subresource = "status";
     try {
       const written = await kube.patch(services, service.metadata, { type: "strategic", subresource, body }, signal);
+      this.#inDoubt.delete(uid);
       this.#cache.observe(written);
       return written;
     } catch (error) {
-      const { namespace, name } = service.metadata;
+      if (isConflict(error)) throw new RetryLaterError("the Service has changed meanwhile", CONFLICT_RETRY_MS);
+      if (this.#cache.get(keyOf(service))?.metadata.uid === uid) this.#inDoubt.add(uid);
       const action = { verb: "patch", resource: "services", subresource, namespace, name };
       if (!isForbidden(error) || (await roleAllows(kube, action, signal))) throw error;
       this.#right.explains(error);
