@@ -189,6 +189,9 @@ export class Placer {
   /** A floating IP comes over only once traffic to it would be forwarded. */
   #claimWhenReady(key: string, seats: readonly Seat[]): void {
     if (!seats.every(({ address }) => address.port && address.pairProblems)) return;
+    const isIncoming = seats.some(({ address }) => address.public === undefined);
+    const problems = isIncoming ? seats.flatMap(({ address }) => address.pairProblems ?? []) : [];
+    if (problems.length > 0) throw new RefusedError("AddressPairRefused", problems.join("; "));
     if ("kind" in judgeDelivery(this.#parts.gateways.delivery(key))) return;
     for (const { address } of seats) this.#seating.pool.claim(address.handle);
   }

@@ -157,6 +157,21 @@ it("edits the gateways' address pairs around other people's, and reports the lim
   expect(await pairs()).toEqual([second, ...theirs, "203.0.113.0/24"]);
 });
 
+it("keeps a port until its pair is withdrawn, so that a successor can finish", async () => {
+  const { id } = await cloud.create("neutron", "port", { network_id: cloud.ids.network });
+  const settings = { agents: [{ url: agent.url, portID: id }] };
+  const first = await scene.start(settings);
+  await scene.serve("web");
+  const heal = cloud.fault({ method: "PUT", path: new RegExp(id) }, { status: 500 });
+  await kube.deleteService("web");
+  await expect.poll(() => cloud.calls.filter(({ status }) => status === 500).length).toBeGreaterThan(1);
+  await first.stop("SIGKILL");
+  heal();
+  await scene.start(settings);
+  await scene.gone("web");
+  expect(await cloud.ports()).toMatchObject([{ id, allowed_address_pairs: [] }]);
+});
+
 it("keeps the pair of an address that has passed from a vanished port to another", async () => {
   const { id } = await cloud.create("neutron", "port", { network_id: cloud.ids.network });
   await scene.start({ agents: [{ url: agent.url, portID: id }] });

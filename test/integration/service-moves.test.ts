@@ -66,6 +66,18 @@ it("keeps the floating IP to Octavia and back, and takes it only once the gatewa
   expect(await scene.held()).toEqual(NOTHING);
 });
 
+it("leaves the floating IP on Octavia until the gateway's port admits the new address", async () => {
+  const { portID } = await cloud.createServer("gateway");
+  await start({ agents: [{ url: scene.agent.url, portID }] });
+  const web = await scene.serve("web", { annotations: { [BACKEND]: "octavia" } });
+  const heal = cloud.fault({ method: "PUT", path: new RegExp(portID) }, { status: 500 });
+  await choose("web", "gateway");
+  await scene.told("web", "AddressPairRefused");
+  expect(await cloud.floatingIPs()).toMatchObject([{ port_id: (await loadBalancers())[0].vip_port_id }]);
+  heal();
+  await settled("gateway", web);
+});
+
 it("finishes a move in either direction after being killed as the floating IP changes sides", async () => {
   let ccm = await start();
   const web = await scene.serve("web");

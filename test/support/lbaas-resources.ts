@@ -29,7 +29,7 @@ export async function provisionAsLbaas({ create, must, ids }: Cloud) {
 
 /** A Service as ch-k8s-lbaas leaves it once it is served on that address. */
 export async function serveAsLbaas(
-  cluster: Cluster,
+  cluster: Pick<Cluster, "api">,
   key: string,
   { id, ip }: Pick<LbaasAddress, "id" | "ip">,
   options = {},

@@ -69,7 +69,12 @@ export class Listing {
   strays(addresses: readonly Address[]): Address[] {
     const portIDs = new Set(addresses.map((address) => address.port?.id ?? this.resourcesOf(address).port?.id));
     const spokenFor = new Set(
-      addresses.flatMap(({ published, floatingIP, kind, incoming }) => [published, floatingIP?.address, kind.requested, incoming?.handover.address]),
+      addresses.flatMap(({ published, floatingIP, kind, incoming }) => [
+        published,
+        floatingIP?.address,
+        kind.requested,
+        incoming?.handover.address,
+      ]),
     );
     const ports = this.ports.filter(({ id, ownership }) => ownership === "owned" && !portIDs.has(id));
     const floatingIPs = [...this.#byAddress.values()].filter(

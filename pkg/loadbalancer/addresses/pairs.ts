@@ -1,4 +1,4 @@
-import { RetryLaterError } from "../../cloudprovider/errors.ts";
+import { RefusedError, RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { L3Ports } from "../../cloudprovider/l3ports.ts";
 import type { GatewayConfig } from "../../config/config.ts";
 import { describeError } from "../../observability/logger.ts";
@@ -60,7 +60,7 @@ export class AddressPairs {
     return outcomes.length < this.#gatewayPorts.length ? undefined : outcomes.flatMap((problem) => problem ?? []);
   }
 
-  /** Whether its removal has yet to be tried somewhere. One that failed is retried, but holds nothing up. */
+  /** Whether its removal has yet to succeed somewhere. One that was refused is retried, but holds nothing up. */
   isWithdrawing(address: string): boolean {
     const wish = this.#wishes.get(address);
     return wish?.allowed === false && wish.outcomes.size < this.#gatewayPorts.length;
@@ -80,7 +80,10 @@ export class AddressPairs {
     } catch (error) {
       if (error instanceof RetryLaterError) return wait(error.afterMs, error.message);
       const problem = `cannot edit the allowed address pairs of the gateway port ${portID}: ${describeError(error)}`;
-      for (const [address, wish] of wishes) if (!wish.outcomes.has(portID)) this.#note(address, wish, portID, problem);
+      for (const [address, wish] of wishes) {
+        const counts = wish.allowed || error instanceof RefusedError;
+        if (counts && !wish.outcomes.has(portID)) this.#note(address, wish, portID, problem);
+      }
       throw error;
     }
   }

@@ -27,6 +27,10 @@ export async function editAddressPairs(
     try {
       return await apply(ports, port, edit, signal);
     } catch (error) {
+      if (error instanceof ApiError && error.status === 403) {
+        const message = `the cloud user may not edit the port ${portID}; use credentials of its project`;
+        throw new RefusedError("PortForbidden", message, { cause: error });
+      }
       if (!(error instanceof ApiError && error.status === 412) || attempt === ATTEMPTS) throw error;
     }
   }
