@@ -4,13 +4,14 @@ import type { Berth, Stage, StageCluster, Step } from "../scenario.ts";
 export const SERVICES_ONLY = ["--controllers=service"];
 
 /** The port of a gateway host. It already admits the address that its keepalived uses. */
-export async function hostPort({ cloud, lend }: Stage): Promise<string> {
+export async function hostPort(stage: Stage): Promise<string> {
+  const { cloud } = stage;
   const { id } = await cloud.create("neutron", "port", {
     network_id: cloud.ids.network,
     fixed_ips: [{ subnet_id: cloud.ids.subnet }],
     allowed_address_pairs: [{ ip_address: "10.0.250.1" }],
   });
-  lend(id);
+  stage.lend(id);
   return id;
 }
 
@@ -34,7 +35,7 @@ export function serviceOwner({ kube }: StageCluster) {
       until: () => isGone(name),
     }),
     /** As an operator does who will not wait for berth. */
-    async removeByForce(name: string) {
+    removeByForce: async (name: string) => {
       await kube.deleteService(name);
       await kube.patchService(name, { metadata: { finalizers: null } });
     },
