@@ -11,7 +11,7 @@ import type { ControllerContext, ControllerDefinition } from "../controller.ts";
 import { Warnings } from "../node/warnings.ts";
 import { NodeWriter, replanning } from "../node/writer.ts";
 import { patiently } from "../waiting.ts";
-import { inputsOf, planRoutes } from "./plan.ts";
+import { inputsOf, planRoutes, type RoutePlan } from "./plan.ts";
 import { type Verdict, verdictOn } from "./verdict.ts";
 
 export const NO_CLUSTER_CIDR =
@@ -82,13 +82,21 @@ class RouteController {
   async #pass(signal: AbortSignal): Promise<Outcome> {
     this.#passes.inc();
     const table = await this.#routes.read(signal);
-    const plan = planRoutes([...this.#nodes.values()], table.routes, this.#context.tuning.clusterCIDRs);
+    const plan = await this.#plan(table.routes, signal);
     const failures = await table.apply(plan.change, signal);
     this.#log(plan.change, failures);
 
     const reports = plan.nodes.map(({ node, needs }) => this.#report(node, verdictOn(needs, failures), signal));
     for (const report of await Promise.allSettled(reports)) if (report.status === "rejected") throw report.reason;
     return done;
+  }
+
+  /** No route is removed on the word of a cache, which may lack a Node that has only just joined or returned. */
+  async #plan(routes: readonly Route[], signal: AbortSignal): Promise<RoutePlan> {
+    const { kube, tuning } = this.#context;
+    const plan = planRoutes([...this.#nodes.values()], routes, tuning.clusterCIDRs);
+    if (plan.change.remove.length === 0) return plan;
+    return planRoutes((await kube.list(nodes, signal)).items, routes, tuning.clusterCIDRs);
   }
 
   #log({ add, remove }: RouteChange, failures: readonly RouteFailure[]): void {

@@ -20,6 +20,8 @@ const rangesOn = (port: Port): string[] =>
 
 /** The allowed address pairs without which port security drops what the pods behind a route send and receive. */
 export class RoutePairs {
+  /** Routes that had to go before their pairs could. Nothing in the cloud leads to those pairs any more. */
+  owed: readonly Route[] = [];
   readonly #neutron: Neutron;
   readonly #plans: ProviderContext["plans"];
   readonly #subnets: Snapshot<ReadonlySet<string>>;

@@ -87,7 +87,8 @@ export class RouterEditor {
     for (let attempt = 1; ; attempt++) {
       const { added, removed, kept } = applied(edit, this.#router.routes);
       if (added.length + removed.length === 0) return;
-      if (this.#atomic) {
+      // A removal names the revision where it can, or one that timed out could land after the route was made again.
+      if (this.#atomic && (removed.length === 0 || this.#router.revision_number === undefined)) {
         if (removed.length > 0) this.#router = await this.#neutron.removeRoutes(id, removed, signal);
         if (added.length > 0) this.#router = await this.#neutron.addRoutes(id, added, signal);
         return;

@@ -175,6 +175,35 @@ test("a route stays until its pair is gone, so that the pair is not forgotten", 
   expect([await it.routes(), await it.pairs(port)]).toEqual([[], []]);
 });
 
+test("a pair that could not be moved along with its route is removed by a later pass", async () => {
+  const it = await scene();
+  const [first, second] = [await it.port(["10.0.0.5"]), await it.port(["10.0.0.7"])];
+  await it.pass({ add: [`${A}>10.0.0.5`] });
+  it.cloud.fault({ method: "PUT", path: new RegExp(first), times: 2 }, { status: 500 });
+  await it.pass({ remove: [`${A}>10.0.0.5`], add: [`${A}>10.0.0.7`] });
+  expect([await it.routes(), await it.pairs(first)]).toEqual([[`${A}>10.0.0.7`], [A]]);
+  for (const left of [[A], []]) {
+    expect(await it.pass({ keep: [`${A}>10.0.0.7`] })).toEqual({});
+    expect([await it.pairs(first), await it.pairs(second)]).toEqual([left, [A]]);
+  }
+});
+
+test("a removal that lands after its route was made again changes nothing", async () => {
+  const it = await scene();
+  await it.port(["10.0.0.5"]);
+  const routes = [`${A}>10.0.0.5`];
+  await it.pass({ add: routes });
+  const late = async () => {
+    await it.pass({ remove: routes });
+    await it.pass({ add: routes });
+    // The sender has given up, and so never follows the write with another.
+    it.cloud.fault({ method: "GET", path: /^\/routers/ }, { status: 500 });
+  };
+  it.cloud.fault({ method: "PUT", path: /^\/routers/, times: 1 }, { before: late });
+  await it.pass({ remove: routes });
+  expect(await it.routes()).toEqual(routes);
+});
+
 test.each([
   ["has no port security", ATOMIC, { port_security_enabled: false, security_groups: [] }],
   ["has a pair for all pods", ATOMIC, { allowed_address_pairs: [{ ip_address: "10.244.0.0/16" }] }],
@@ -184,7 +213,7 @@ test.each([
   await it.port(["10.0.0.5"], fields);
   for (const action of ["add", "remove"]) {
     expect(await it.pass({ [action]: [`${A}>10.0.0.5`] })).toEqual({});
-    expect(it.cloud.writes().map(({ path }) => path.split("/").at(-1))).toEqual([`${action}_extraroutes`]);
+    expect(it.cloud.writes().map(({ path }) => path.split("/")[1])).toEqual(["routers"]);
   }
 });
 

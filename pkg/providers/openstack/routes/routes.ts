@@ -56,16 +56,18 @@ async function applyBare(router: RouterEditor, { remove, add }: RouteChange, sig
 /** Only its route tells that a pair is the cluster's, so a pair is made after its route and removed before it. */
 async function applyWithPairs(router: RouterEditor, pairs: RoutePairs, change: RouteChange, signal: AbortSignal) {
   const { remove, add, keep } = change;
-  const replacing = add.filter((route) => remove.some(({ destination }) => destination === route.destination));
+  const past = [...remove, ...pairs.owed];
+  const replacing = add.filter((route) => past.some(({ destination }) => destination === route.destination));
   const successors = (old: Route): Route[] =>
     [...keep, ...replacing].filter(({ destination }) => destination === old.destination);
-  const hops = await pairs.find([...remove, ...keep, ...replacing], signal);
+  const hops = await pairs.find([...past, ...keep, ...replacing], signal);
 
   const leavesPort = (old: Route): boolean =>
     !successors(old).some(({ nextHop }) => hops.get(nextHop) === hops.get(old.nextHop));
-  const unwithdrawn = await pairs.withdraw(remove.filter(leavesPort), hops, signal);
-  // A route that takes traffic from the right one does more harm than a pair that is left behind.
-  const held = unwithdrawn.filter(({ route }) => successors(route).length === 0);
+  const unwithdrawn = await pairs.withdraw(past.filter(leavesPort), hops, signal);
+  // A route that takes traffic from the right one does more harm than a pair that stays for a while.
+  const held = unwithdrawn.filter(({ route }) => remove.includes(route) && successors(route).length === 0);
+  pairs.owed = unwithdrawn.filter((failure) => !held.includes(failure)).map(({ route }) => route);
 
   const failed = await applyBare(router, { ...change, remove: except(held, remove) }, signal);
   const routed = [...keep, ...except(failed, add)];
