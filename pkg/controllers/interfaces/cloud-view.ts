@@ -1,5 +1,14 @@
-import type { Interfaces, PortListing } from "../../cloudprovider/interfaces.ts";
+import type { InterfacePort, Interfaces, PortListing } from "../../cloudprovider/interfaces.ts";
 import type { ServerView } from "./situation.ts";
+
+/**
+ * A cloud that has lost touch with some of its hosts can deny a server that runs. One that was really deleted has given
+ * up its own ports as well, so while it holds any, it does not count as gone.
+ */
+function viewOf(providerID: string, missing: boolean, ports: readonly InterfacePort[]): ServerView {
+  const holdsPort = ports.some(({ attachedTo, mark }) => attachedTo === providerID && mark.kind === "none");
+  return { gone: missing && !holdsPort, ports };
+}
 
 /**
  * What was last seen of each server: the latest listing, and whatever passes have learnt since. It serves only to tell
@@ -33,16 +42,17 @@ export class CloudView {
     const later = this.#later.get(providerID);
     if (later) return later.view;
     const listing = this.#listing?.value;
-    return listing && { gone: !listing.hasServer(providerID), ports: listing.portsOf(providerID) };
+    return listing && viewOf(providerID, !listing.hasServer(providerID), listing.portsOf(providerID));
   }
 
   async look(providerID: string, signal: AbortSignal): Promise<ServerView> {
-    const [gone, ports] = await Promise.all([
+    const [missing, ports] = await Promise.all([
       this.#interfaces.isGone(providerID, signal),
       this.#interfaces.portsOf(providerID, signal),
     ]);
-    this.learn(providerID, { gone, ports });
-    return { gone, ports };
+    const view = viewOf(providerID, missing, ports);
+    this.learn(providerID, view);
+    return view;
   }
 
   /** Undefined makes the next pass look. */
