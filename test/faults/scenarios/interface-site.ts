@@ -42,20 +42,20 @@ export async function interfaceSite(stage: Stage, entry: object = {}) {
       }),
     deletePolicy: () => api("DELETE", `${POLICIES}/storage`),
     /** As someone does who will not wait for berth. */
-    async forceDeletePolicy() {
+    forceDeletePolicy: async () => {
       await site.deletePolicy();
       await api("PATCH", `${POLICIES}/storage`, { metadata: { finalizers: null } });
     },
 
     registerNode: () => register(stage, "worker", server, SELECTED),
     /** Also deletes what the Node owns, as Kubernetes' garbage collector does. */
-    async deleteNode() {
+    deleteNode: async () => {
       await kube.deleteNode("worker");
       for (const collection of [SETS, POOLS]) await api("DELETE", collection);
     },
 
     /** The ID of the network's one port, once the server has it and the set and the policy say so. */
-    async attachedPort(): Promise<string | undefined> {
+    attachedPort: async (): Promise<string | undefined> => {
       const [set, policy, [port, another]] = await Promise.all([site.set(), site.policy(), site.ports()]);
       const isReady = (object) =>
         !object?.metadata.deletionTimestamp &&

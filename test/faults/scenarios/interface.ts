@@ -11,7 +11,7 @@ interface Setting {
   readonly stage: Stage;
   readonly site: Site;
   /** Whether the Node has the very port that it had at the start. */
-  keepsPort(): Promise<boolean>;
+  readonly keepsPort: () => Promise<boolean>;
 }
 
 /** One step that befalls a Node whose port is attached. */

@@ -14,7 +14,7 @@ async function watched(stage: Stage) {
     berth: { flags: ["--controllers=notify"], config: { notifications: { sinks } } },
     start: settled(async () => JSON.stringify((await stage.api("GET", LEDGERS)).items).includes(server.providerID)),
     /** Whether the sink has had just these events, in order. One may come again, under the same ID. */
-    heard(...types: string[]) {
+    heard: (...types: string[]) => {
       const byID = new Map(sink.events.map(({ id, type }) => [id, type.replace("dev.berth-ccm.", "")]));
       return isDeepStrictEqual([...byID.values()], types);
     },

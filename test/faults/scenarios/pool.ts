@@ -30,12 +30,12 @@ async function poolSite(stage: Stage) {
   return {
     ...site,
     /** The oldest pods end first, so that what stays leased is not simply the lowest addresses. */
-    run(pods: number, size: number) {
+    run: (pods: number, size: number) => {
       Object.assign(agent, { pods, size, leased: agent.leased.slice(Math.max(0, agent.leased.length - pods)) });
       stage.leases(agent.leased);
     },
     /** Whether every pod has its address, and the spec, the status and the port agree. */
-    async serves() {
+    serves: async () => {
       const [{ spec, status } = {}, [port]] = await Promise.all([site.pool(), site.ports()]);
       if (status?.ips?.length !== agent.size || spec.requestedIPCount !== agent.size) return false;
       const held = port.fixed_ips.map(({ ip_address }) => ip_address).sort();
