@@ -52,7 +52,10 @@ export async function explore(exploration: Exploration): Promise<Map<string, Tal
     else cleanRuns.set(scenario.name, { ...outcome, scenario });
   });
 
-  const points = scenarios.flatMap(({ name }) => pointsOf(name, cleanRuns.get(name)?.calls ?? []));
+  const points = scenarios.flatMap(({ name, focus = /./ }) => {
+    const calls = (cleanRuns.get(name)?.calls ?? []).filter(({ shape }) => focus.test(shape));
+    return pointsOf(name, calls);
+  });
   for (const { scenario } of points) tallies.get(scenario).found++;
 
   const chosen = exploration.choose(points).filter(({ scenario }) => cleanRuns.has(scenario));

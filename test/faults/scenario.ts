@@ -16,6 +16,8 @@ export interface Scenario {
   readonly crds?: boolean;
   /** Whether the real lab can play it too: it needs neither `cloud.world` nor `cloud.provisioning`. */
   readonly lab?: boolean;
+  /** Only the calls whose shape matches, such as `neutron:PUT:/ports/{id}`, are points. Default: all. */
+  readonly focus?: RegExp;
   /** Sets the stage before berth first starts. It runs anew for each replay, so keep all state in its closure. */
   arrange(stage: Stage): Promise<Play>;
 }

@@ -15,10 +15,11 @@ interface Setting {
 }
 
 /** One step that befalls a Node whose port is attached. */
-function afterAttaching(name: string, step: (setting: Setting) => Step, entry: object = {}): Scenario {
+function afterAttaching(name: string, focus: RegExp, step: (setting: Setting) => Step, entry: object = {}): Scenario {
   return {
     ...common,
     name,
+    focus,
     async arrange(stage) {
       const site = await interfaceSite(stage, entry);
       await site.createPolicy();
@@ -34,6 +35,7 @@ export const scenarios: Scenario[] = [
   {
     ...common,
     name: "interface-attach",
+    focus: /(neutron|nova):POST|nova:GET|kube:(POST|PATCH|ADDED):\/nodeinterfacesets(\/worker)?$/,
     lab: true,
     async arrange(stage) {
       const site = await interfaceSite(stage);
@@ -43,6 +45,7 @@ export const scenarios: Scenario[] = [
   },
   afterAttaching(
     "interface-retain",
+    /(neutron|nova):(PUT|DELETE)|kube:DELETE:/,
     ({ site }) => ({
       name: "a policy that retains its ports is deleted",
       act: site.deletePolicy,
@@ -54,22 +57,30 @@ export const scenarios: Scenario[] = [
     }),
     { deletionPolicy: "Retain" },
   ),
-  afterAttaching("interface-node-lost", ({ stage, site }) => ({
+  afterAttaching("interface-node-lost", /neutron:DELETE|nova:GET/, ({ stage, site }) => ({
     name: "while berth is down, the server and its Node are deleted",
     whileDown: true,
     act: () => stage.cloud.deleteServer(site.server.id).then(site.deleteNode),
     until: async () => !(await site.set()) && (await site.ports()).length === 0,
   })),
-  afterAttaching("interface-policy-recreated", ({ site, keepsPort }) => ({
-    name: "while berth is down, the policy is deleted by force and made again",
-    whileDown: true,
-    act: () => site.forceDeletePolicy().then(site.createPolicy),
-    until: keepsPort,
-  })),
-  afterAttaching("interface-policy-deleted", ({ site }) => ({
-    name: "while berth is down, the policy is deleted",
-    whileDown: true,
-    act: site.deletePolicy,
-    until: async () => !(await site.policy()) && !(await site.set()) && (await site.ports()).length === 0,
-  })),
+  afterAttaching(
+    "interface-policy-recreated",
+    /PATCH:\/interfacepolicies\/storage$|neutron:GET:\/subnets/,
+    ({ site, keepsPort }) => ({
+      name: "while berth is down, the policy is deleted by force and made again",
+      whileDown: true,
+      act: () => site.forceDeletePolicy().then(site.createPolicy),
+      until: keepsPort,
+    }),
+  ),
+  afterAttaching(
+    "interface-policy-deleted",
+    /neutron:DELETE|PATCH:\/(nodeinterfacesets\/worker|interfacepolicies\/storage)$/,
+    ({ site }) => ({
+      name: "while berth is down, the policy is deleted",
+      whileDown: true,
+      act: site.deletePolicy,
+      until: async () => !(await site.policy()) && !(await site.set()) && (await site.ports()).length === 0,
+    }),
+  ),
 ];

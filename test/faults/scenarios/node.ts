@@ -56,6 +56,7 @@ export const scenarios: Scenario[] = [
   },
   {
     name: "node-shutdown",
+    focus: /PATCH|MODIFIED/,
     cloud,
     async arrange(stage) {
       const { id } = await machine(stage, "worker");
@@ -79,6 +80,7 @@ export const scenarios: Scenario[] = [
   },
   {
     name: "node-replaced",
+    focus: /nova:GET:\/servers/,
     cloud,
     async arrange(stage) {
       const { kube } = stage;

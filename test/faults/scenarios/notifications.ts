@@ -38,6 +38,7 @@ export const scenarios: Scenario[] = [
           },
           {
             name: "it recovers",
+            unfaulted: true,
             act: () => stage.kube.setReady("worker", true),
             until: () => heard("node.down", "node.ready"),
           },
@@ -47,6 +48,7 @@ export const scenarios: Scenario[] = [
   },
   {
     name: "notifications-replaced",
+    focus: /sink/,
     cloud,
     async arrange(stage) {
       const { server, berth, start, heard } = await watched(stage);

@@ -63,6 +63,7 @@ export const scenarios: Scenario[] = [
   {
     ...common,
     name: "pool-shrink",
+    focus: /neutron:PUT|kube:(GET|PATCH):\/nodenetworkconfigs/,
     async arrange(stage) {
       const { run, serves } = await poolSite(stage);
       run(4, 4);
@@ -79,6 +80,7 @@ export const scenarios: Scenario[] = [
   {
     ...common,
     name: "pool-node-recreated",
+    focus: /kube:POST:\/node|nova:GET:\/servers\/{id}/,
     async arrange(stage) {
       const { run, serves, deleteNode, registerNode } = await poolSite(stage);
       run(2, 2);

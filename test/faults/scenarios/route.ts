@@ -28,6 +28,7 @@ const isUnrouted = async (stage: Stage, cidr: string, server) => !(await partsOf
 export const scenarios: Scenario[] = [
   {
     name: "route-join",
+    focus: /neutron|ADDED/,
     cloud,
     lab: true,
     async arrange(stage) {
@@ -47,6 +48,7 @@ export const scenarios: Scenario[] = [
   },
   {
     name: "route-replaced",
+    focus: /neutron:PUT/,
     cloud,
     async arrange(stage) {
       const [old, leaving] = [await machine(stage, "worker", holding(A)), await machine(stage, "leaving", holding(B))];
@@ -73,6 +75,7 @@ export const scenarios: Scenario[] = [
   },
   {
     name: "route-rejoin",
+    focus: /PUT:\/routers\/{id}$|kube:(GET|DELETED|ADDED)/,
     cloud,
     async arrange(stage) {
       const server = await machine(stage, "worker", holding(A));
@@ -87,7 +90,6 @@ export const scenarios: Scenario[] = [
           },
           {
             name: "its kubelet registers it again",
-            unfaulted: true,
             act: () => register(stage, "worker", server, holding(A)),
             until: () => isRouted(stage, "worker", A, server),
           },
