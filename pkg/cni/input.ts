@@ -28,11 +28,19 @@ export interface Network {
 export const isFields = (value: unknown): value is Fields =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 const fieldsOf = (value: unknown): Fields => (isFields(value) ? value : {});
-const shown = (value: unknown): string => (value === undefined ? "nothing" : JSON.stringify(value).slice(0, 200));
 const complaint = (what: string, expected: string, value: unknown): string =>
   `${what}: expected ${expected}, but got ${shown(value)}`;
 const invalid = (key: string, expected: string, value: unknown): CniError =>
   new CniError("invalidConfiguration", complaint(`${key} in the network configuration`, expected, value));
+
+function shown(value: unknown): string {
+  try {
+    return value === undefined ? "nothing" : JSON.stringify(value).slice(0, 200);
+  } catch {
+    // JSON.parse takes a depth that JSON.stringify does not.
+    return "a deeply nested value";
+  }
+}
 
 export function readCommand({ CNI_COMMAND }: Variables): Command {
   const command = COMMANDS.find((known) => known === CNI_COMMAND);

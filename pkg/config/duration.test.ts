@@ -1,9 +1,9 @@
-import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { fc } from "../../test/support/seeded.ts";
 import { parseDuration } from "./duration.ts";
 import { complaint, duration } from "./kinds.ts";
 
-const seeded = { seed: 20_241, numRuns: 2000 };
+const runs = { numRuns: 2000 };
 
 describe("durations", () => {
   it.each([
@@ -28,7 +28,7 @@ describe("durations", () => {
         const text = terms.map(([amount, [unit]]) => `${amount}${unit}`).join("");
         expect(parseDuration(text)).toBe(terms.reduce((sum, [amount, [, ms]]) => sum + amount * ms, 0));
       }),
-      seeded,
+      runs,
     );
   });
 
@@ -46,7 +46,7 @@ describe("durations", () => {
         if (ms === undefined) expect(complaint(kind, text)).toMatch(/^expected a duration with a unit, such as .*$/);
         else expect(ms >= 0 && ms < 2 ** 31).toBe(true);
       }),
-      seeded,
+      runs,
     );
     expect(outcomes.size).toBe(2);
   });

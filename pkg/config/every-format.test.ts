@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
-import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { fc } from "../../test/support/seeded.ts";
 import { among, problemsOf, sample } from "../../test/support/config-files.ts";
 import { loadAgentConfig } from "./load-agent.ts";
 import { loadConfig } from "./load.ts";
@@ -42,7 +42,7 @@ describe.each(Object.keys(loaders))("%s", (name) => {
           );
           expect(said.join()).not.toMatch(/plainSample|00123456|staging-sample|toml-Sample|c2FtcGxl/);
         }),
-        { seed: 20_242, numRuns: 200 },
+        { numRuns: 200 },
       ),
     );
   }, 120_000);

@@ -25,11 +25,22 @@ function requirement(term: string): Requirement | undefined {
   return { key, operator: relation === "!=" || relation === "notin" ? "NotIn" : "In", values: values.split(/\s*,\s*/) };
 }
 
+/** A comma between parentheses parts values, not terms. */
+function termsIn(text: string): string[] {
+  const terms: string[] = [];
+  let start = 0;
+  for (const { 0: token, index } of text.matchAll(/\([^()]*\)|,/g)) {
+    if (token !== ",") continue;
+    terms.push(text.slice(start, index));
+    start = index + 1;
+  }
+  return [...terms, text.slice(start)];
+}
+
 export const labelSelector: Kind<Selector> = {
   expected: 'a label selector as `kubectl get -l` takes it, such as "pool=gpu,!spot"',
   read(value) {
-    // A comma between parentheses parts values, not terms.
-    const terms = value.split(/,(?![^(]*\))/).map((term) => requirement(term.trim()));
+    const terms = termsIn(value).map((term) => requirement(term.trim()));
     return terms.every((term) => term !== undefined) ? { matchExpressions: terms } : undefined;
   },
 };

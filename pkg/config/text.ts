@@ -1,4 +1,4 @@
-import { readFile } from "node:fs/promises";
+import { LIMITS, readFileWithin, TooLargeError } from "../bounded/read.ts";
 import { ConfigError } from "./error.ts";
 
 const fixes = new Map([
@@ -9,7 +9,10 @@ const fixes = new Map([
 
 /** A file's text, without its byte-order mark and with LF line ends. Throws ConfigError. */
 export async function readText(path: string): Promise<string> {
-  const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
+  const bytes = await readFileWithin(path, LIMITS.settingsFile).catch((error: NodeJS.ErrnoException) => {
+    if (error instanceof TooLargeError) {
+      throw new ConfigError([`${path}: is larger than ${LIMITS.settingsFile} MiB; check that it is the right file`]);
+    }
     throw new ConfigError([`${path}: cannot be read: ${fixes.get(error.code ?? "") ?? error.message}`]);
   });
   const text = decode(bytes);

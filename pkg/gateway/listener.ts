@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
 import http from "node:http";
 import https from "node:https";
+import { LIMITS, readFileWithin } from "../bounded/read.ts";
 import type { BerthAgentConfig } from "../config/agent.ts";
 import { ConfigError } from "../config/error.ts";
 import { describeError, type Logger } from "../observability/logger.ts";
@@ -58,7 +58,10 @@ export async function openListener({ listen, tls }: ListenerConfig, log: Logger,
 }
 
 async function readIdentity({ certFile, keyFile }: NonNullable<ListenerConfig["tls"]>) {
-  return { cert: await readFile(certFile), key: await readFile(keyFile) };
+  return {
+    cert: await readFileWithin(certFile, LIMITS.settingsFile),
+    key: await readFileWithin(keyFile, LIMITS.settingsFile),
+  };
 }
 
 /** Turns a failure into a ConfigError that states the requirement. */

@@ -39,6 +39,8 @@ const CONTENT_TYPES = { merge: "application/merge-patch+json", strategic: "appli
 const REQUESTS_IN_FLIGHT = 16;
 /** Small enough that parsing one page of Nodes does not hold up the event loop. */
 const PAGE_SIZE = 250;
+/** Ends a listing that a faulty server would never end. */
+const MAX_PAGES = 10_000;
 const SHORTEST_WATCH_SECONDS = 300;
 
 const pageSchema = z.object({
@@ -175,8 +177,13 @@ export class KubeClient {
     selectors: { readonly fieldSelector?: string },
     signal: AbortSignal,
   ): AsyncGenerator<z.infer<typeof pageSchema>> {
+    const tokens = new Set<string | undefined>();
     let next: string | undefined;
     do {
+      if (tokens.has(next) || tokens.size === MAX_PAGES) {
+        throw new Error(`Kubernetes' pages of ${resource.plural} do not lead to an end`);
+      }
+      tokens.add(next);
       const query = { limit: PAGE_SIZE, continue: next, ...resource.only, ...selectors };
       const page = pageSchema.parse(
         await this.#send(resource, { method: "GET", path: pathOf(resource), query }, signal),

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { Agent } from "node:https";
-import { text } from "node:stream/consumers";
 import got, { type PlainResponse, type Request as ResponseStream } from "got";
 import { Counter, Histogram } from "prom-client";
+import { LineSplitter } from "../bounded/lines.ts";
+import { LIMITS, MIB, readAll, TooLargeError } from "../bounded/read.ts";
 import { sharedMetric } from "../observability/metrics.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
@@ -51,7 +52,7 @@ export class Transport {
 
   json(request: Request, signal: AbortSignal): Promise<unknown> {
     return this.#within(this.#timeoutMs, request, signal, async (bounded) => {
-      const body = parseJSON(await text(await this.#open(request, bounded)));
+      const body = await readJSON(await this.#open(request, bounded), request);
       if (body === undefined) throw new Error(`the answer to ${describe(request)} is not JSON`);
       return body;
     });
@@ -63,14 +64,12 @@ export class Transport {
       this.#open(request, bounded),
     );
     try {
-      const chunks: AsyncIterator<string> = stream.setEncoding("utf8")[Symbol.asyncIterator]();
-      let partial = "";
+      const chunks: AsyncIterator<Buffer> = stream[Symbol.asyncIterator]();
+      const splitter = new LineSplitter(LIMITS.watchEvent, `an event of ${describe(request)}`);
       for (;;) {
         const chunk = await this.#within(idleMs, request, signal, () => chunks.next());
         if (chunk.done) return;
-        const lines = (partial + chunk.value).split("\n");
-        partial = lines.pop() ?? "";
-        for (const line of lines) yield JSON.parse(line);
+        for (const line of splitter.take(chunk.value)) yield JSON.parse(line);
       }
     } finally {
       stream.destroy();
@@ -138,7 +137,7 @@ export class Transport {
     }
     if (status < 300) return stream;
     if (status === 401) this.#credentials = undefined;
-    throw new KubeError(describe(request), status, parseJSON(await text(stream)));
+    throw new KubeError(describe(request), status, await readJSON(stream, request));
   }
 
   async #currentCredentials(): Promise<Credentials> {
@@ -157,7 +156,14 @@ export class Transport {
 
 const describe = ({ method, path }: Request): string => `${method} /${path}`;
 
-function parseJSON(body: string): unknown {
+/** Undefined when the answer is not JSON. */
+async function readJSON(stream: ResponseStream, request: Request): Promise<unknown> {
+  const what = `the answer to ${describe(request)}`;
+  if (Number(stream.response?.headers["content-length"]) > LIMITS.kubeAnswer * MIB) {
+    stream.destroy();
+    throw new TooLargeError(what, LIMITS.kubeAnswer);
+  }
+  const body = new TextDecoder().decode(await readAll(stream, LIMITS.kubeAnswer, what));
   try {
     return JSON.parse(body);
   } catch {

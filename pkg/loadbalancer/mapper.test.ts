@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { fc } from "../../test/support/seeded.ts";
 import { PortMapper } from "./mapper.ts";
 
 const want = (key, listeners, scope = "shop", group?) => ({ key, family: "IPv4", scope, listeners, terms: { group } });
@@ -82,5 +82,5 @@ it("never gives a listener twice, mixes scopes or moves an unchanged Service", (
       }
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 100 });
+  fc.assert(property, { numRuns: 100 });
 });

@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, it } from "vitest";
+import { fc } from "../../test/support/seeded.ts";
 import { canonicalAddress, canonicalCIDR, familyOf } from "./address.ts";
 
 it.each([

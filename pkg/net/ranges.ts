@@ -28,10 +28,19 @@ export function overlap(one: readonly string[], other: readonly string[] | undef
 /** Whether one of the bounds holds all of the CIDR. */
 export const isInside = (cidr: string, bounds: readonly string[]): boolean => inside([cidr], bounds).length > 0;
 
+/** A range lies in another when its prefix starts with the other's. Looking that up spares comparing every pair. */
 function inside(cidrs: readonly string[], bounds: readonly string[]): string[] {
-  const outer = bounds.map((cidr) => ipaddr.parseCIDR(cidr));
+  const outer = new Set(bounds.map(prefixOf));
+  const lengths = [...new Set(Array.from(outer, ({ length }) => length))];
   return cidrs.filter((cidr) => {
-    const [network, bits] = ipaddr.parseCIDR(cidr);
-    return outer.some(([wide, fewer]) => wide.kind() === network.kind() && fewer <= bits && network.match(wide, fewer));
+    const prefix = prefixOf(cidr);
+    return lengths.some((length) => outer.has(prefix.slice(0, length)));
   });
+}
+
+/** The family, and then the network's bits. */
+function prefixOf(cidr: string): string {
+  const [network, length] = ipaddr.parseCIDR(cidr);
+  const bits = network.toByteArray().map((byte) => byte.toString(2).padStart(8, "0"));
+  return network.kind() + bits.join("").slice(0, length);
 }

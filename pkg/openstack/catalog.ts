@@ -36,7 +36,7 @@ export function apiRoot(service: ServiceName, address: string): URL {
     throw new BadReplyError(`the address of ${service} is not an http or https URL`);
   }
   const { origin, pathname } = new URL(address);
-  return new URL(`${origin}${SERVICES[service].root(pathname.replace(/\/+$/, ""))}/`);
+  return new URL(`${origin}${SERVICES[service].root(pathname.replace(/(?<!\/)\/+$/, ""))}/`);
 }
 
 const endpointsOf = (catalog: Catalog, service: ServiceName) =>

@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, it } from "vitest";
+import { fc } from "../../test/support/seeded.ts";
 import { backoffDelay } from "./backoff.ts";
 
 const backoff = { initialMs: 100, maxMs: 1000 };

@@ -1,10 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { text } from "node:stream/consumers";
+import { LIMITS, readAll, TooLargeError } from "../bounded/read.ts";
 import type { Clock } from "./clock.ts";
 import { withDeadline } from "./signals.ts";
 
 const DEADLINE_MS = 45_000;
+const COMPLAINT_LENGTH = 64 * 1024;
 
 interface Options {
   readonly input?: string;
@@ -35,12 +36,21 @@ export function runCommand(
     const child = spawn(program, args, { signal, killSignal: "SIGKILL" });
     // A program that leaves early breaks the pipe, and its own words say more than that.
     child.stdin.on("error", () => {}).end(options.input);
-    const complaint = text(child.stderr).catch(() => "");
-    const output = options.capture ? text(child.stdout).catch(() => "") : void child.stdout.resume();
+    const complaint = startOf(child.stderr.setEncoding("utf8")).catch(() => "");
+    const output = options.capture
+      ? readAll(child.stdout, LIMITS.commandOutput, `the output of ${program}`)
+      : void child.stdout.resume();
+    let overflow: TooLargeError | undefined;
+    output?.catch((error: unknown) => {
+      if (!(error instanceof TooLargeError)) return;
+      overflow = error;
+      child.kill("SIGKILL");
+    });
     try {
       // Not "close": a daemon that the program has started may hold the pipes for ever.
       await once(child, "exit");
-      if (child.exitCode === 0) return (await output) ?? "";
+      if (child.exitCode === 0) return (await output)?.toString() ?? "";
+      if (overflow) throw overflow;
       const firstLine = (await complaint).trim().split("\n", 1).join().slice(0, 300);
       throw new CommandError(`${program} failed (${child.exitCode ?? child.signalCode}): ${firstLine}`, child.exitCode);
     } finally {
@@ -48,4 +58,11 @@ export function runCommand(
       child.stderr.destroy();
     }
   });
+}
+
+/** Reads on to the end, so that the program never waits on a full pipe. */
+async function startOf(stream: AsyncIterable<string>): Promise<string> {
+  let start = "";
+  for await (const chunk of stream) if (start.length < COMPLAINT_LENGTH) start += chunk;
+  return start;
 }

@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, it } from "vitest";
+import { fc } from "../../test/support/seeded.ts";
 import { gate, settle, useFakeTime } from "../../test/support/time.ts";
 import { KeyedLocks } from "./locks.ts";
 

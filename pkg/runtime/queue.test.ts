@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, it, vi } from "vitest";
+import { fc } from "../../test/support/seeded.ts";
 import { testEnvironment } from "../../test/support/environment.ts";
 import { settle, useFakeTime } from "../../test/support/time.ts";
 import { WorkQueue } from "./queue.ts";

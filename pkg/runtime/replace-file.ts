@@ -1,10 +1,11 @@
-import { open, readFile, rename, writeFile } from "node:fs/promises";
+import { open, rename, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { LIMITS, readFileWithin } from "../bounded/read.ts";
 
 /** Undefined when there is no file. Throws when there is one that cannot be read. */
 export async function readIfPresent(path: string): Promise<string | undefined> {
   try {
-    return await readFile(path, "utf8");
+    return (await readFileWithin(path, LIMITS.stateFile)).toString();
   } catch (error) {
     if (error instanceof Error && "code" in error && error.code === "ENOENT") return undefined;
     throw error;

@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
+import { fc } from "../support/seeded.ts";
 import { HeldTable } from "../../pkg/gateway/held-table.ts";
 import { Nftables } from "../../pkg/gateway/nftables/nftables.ts";
 import { WantedTable } from "../../pkg/loadbalancer/agents/wanted-table.ts";

@@ -1,10 +1,10 @@
-import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { fc } from "../../../test/support/seeded.ts";
 import { Findings } from "../findings.ts";
 import { readCloudConf } from "./cloud-conf.ts";
 import { parseGcfg } from "./gcfg.ts";
 
-const seeded = { seed: 20_240, numRuns: 2000 };
+const runs = { numRuns: 2000 };
 const pieces = [
   "[",
   "]",
@@ -88,7 +88,7 @@ describe("gcfg", () => {
         const quoted = value.replaceAll(/["\\]/g, "\\$&").replaceAll("\n", "\\n");
         expect(parseGcfg(`k = "${quoted}" # c`)).toMatchObject([{ value }]);
       }),
-      seeded,
+      runs,
     );
   });
 
@@ -111,7 +111,7 @@ describe("gcfg", () => {
         outcomes.add("read");
         expect(conf.loadBalancer["monitor-delay"]).toBeGreaterThanOrEqual(0);
       }),
-      seeded,
+      runs,
     );
     expect(outcomes.size).toBe(2);
   });

@@ -10,7 +10,7 @@ export const port = field(integer(1, 65_535));
 
 export const backendLayer = field(choice("NodePort", "ClusterIP", "Pod")).default("NodePort");
 
-export const agentURL = field(httpURL).transform((url) => new URL(url).href.replace(/\/+$/, ""));
+export const agentURL = field(httpURL).transform((url) => new URL(url).href.replace(/(?<!\/)\/+$/, ""));
 
 /** Two senders to one agent would each take the other's table for a stale one. */
 export function distinctAgents(agents: readonly AgentEndpoint[], context: z.RefinementCtx): void {

@@ -8,7 +8,6 @@ const indent = "line up the keys of one level, and put a space after each colon"
 
 /** The library's own messages quote the file, which may hold secrets. */
 const explanations: Partial<Record<ErrorCode, string>> = {
-  DUPLICATE_KEY: "this key is given twice; keep one",
   MULTIPLE_DOCS: "a second document starts here; keep one",
   BAD_INDENT: `bad indentation or an open bracket; ${indent}`,
   BAD_DQ_ESCAPE: "unknown escape in double quotes; use single quotes, or write \\\\ for a backslash",
@@ -25,7 +24,7 @@ export async function readYAML(file: string, findings: Findings): Promise<Docume
   const lineCounter = new LineCounter();
   const options = { schema: "failsafe", merge: true, prettyErrors: false, logLevel: "error", lineCounter } as const;
   const spaced = withPlainSpaces(text);
-  const parsed = parseDocument(spaced, { ...options, customTags: ["null"] });
+  const parsed = parseDocument(spaced, { ...options, customTags: ["null"], uniqueKeys: false });
 
   const mistakes = new Map<number, string>();
   const note = (offset: number, message: string) => {
@@ -37,9 +36,20 @@ export async function readYAML(file: string, findings: Findings): Promise<Docume
   );
   for (const { code, pos } of [...parsed.errors, ...unknownTags])
     note(pos[0], explanations[code] ?? `not valid YAML; ${indent}, and ${quote}`);
+  // The library's own checks of keys and aliases compare every pair.
+  const anchors = new Set<string | undefined>();
   visit(parsed, {
     Alias(_, alias) {
-      if (alias.resolve(parsed) === undefined) note(alias.range?.[0] ?? 0, `a value starts with *; ${quote}`);
+      if (!anchors.has(alias.source)) note(alias.range?.[0] ?? 0, `a value starts with *; ${quote}`);
+    },
+    Value(_, node) {
+      anchors.add(node.anchor);
+      if (!isMap(node)) return;
+      const keys = new Set<unknown>();
+      for (const key of node.items.map((pair) => pair.key).filter(isScalar)) {
+        if (keys.has(key.value)) note(key.range?.[0] ?? 0, "this key is given twice; keep one");
+        keys.add(key.value);
+      }
     },
   });
   // The library blames a tab on the lines around it, so those complaints would mislead.

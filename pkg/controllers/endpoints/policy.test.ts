@@ -1,6 +1,6 @@
-import fc from "fast-check";
 import ipaddr from "ipaddr.js";
 import { expect, it } from "vitest";
+import { fc } from "../../../test/support/seeded.ts";
 import { serviceView } from "../../../test/support/views.ts";
 import { pods } from "../../kube/backends.ts";
 import { decode } from "../../kube/resources.ts";

@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc } from "../../../test/support/seeded.ts";
 import { poolTarget } from "../../nodeagent/pool/scaler.ts";
 import { roomToRecover } from "./plan.ts";
 

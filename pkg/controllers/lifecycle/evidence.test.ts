@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc } from "../../../test/support/seeded.ts";
 import { type Evidence, type Look, weigh } from "./evidence.ts";
 
 const CONFIRM_AFTER = 30;

@@ -56,7 +56,7 @@ export function renderVRRPv3(group: OwnGroup, addresses: Iterable<string>): stri
 /** The Services' addresses in a text that `renderVRRPv3` made. */
 export function servedAddresses(text: string): Set<string> {
   const [, served = ""] = text.split("virtual_ipaddress_excluded");
-  return new Set(served.match(/[\da-f.:]+(?=\/\d+ dev )/g));
+  return new Set(served.match(/(?<![\da-f.:])[\da-f.:]+(?=\/\d+ dev )/g));
 }
 
 /** An address as keepalived puts it on the interface. */

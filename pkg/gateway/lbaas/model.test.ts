@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc } from "../../../test/support/seeded.ts";
 import { forward, policy, rule, state } from "../../../test/support/lbaas-requests.ts";
 import { lbaasConfigSchema } from "../../wire/lbaas.ts";
 import { modelOf } from "./model.ts";

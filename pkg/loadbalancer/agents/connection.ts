@@ -1,7 +1,7 @@
-import { readFile } from "node:fs/promises";
 import http from "node:http";
 import https from "node:https";
-import got, { type Response } from "got";
+import got, { CancelError, type Response } from "got";
+import { LIMITS, MIB, readFileWithin, TooLargeError } from "../../bounded/read.ts";
 import type { GatewayConfig } from "../../config/config.ts";
 import { readKeys } from "../../config/secret.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -49,9 +49,9 @@ export class Connection {
 
   async #send({ path, sign }: Request, signal: AbortSignal): Promise<Response<string>> {
     const { secret, caFile, tokenLifetimeMs } = this.#config;
-    const certificateAuthority = caFile === undefined ? undefined : await readFile(caFile, "utf8");
+    const certificateAuthority = caFile === undefined ? undefined : await readFileWithin(caFile, LIMITS.settingsFile);
     const signed = await sign?.(await readKeys(secret), this.#clock.now() + tokenLifetimeMs);
-    return got(this.#url + path, {
+    const answer = got(this.#url + path, {
       method: signed ? "POST" : "GET",
       body: signed?.body,
       headers: { ...signed?.headers, "user-agent": "berth-ccm" },
@@ -64,5 +64,12 @@ export class Connection {
       followRedirect: false,
       throwHttpErrors: false,
     });
+    try {
+      return await answer.on("downloadProgress", ({ transferred }) => {
+        if (transferred > LIMITS.gatewayAnswer * MIB) answer.cancel();
+      });
+    } catch (error) {
+      throw error instanceof CancelError ? new TooLargeError("the gateway's answer", LIMITS.gatewayAnswer) : error;
+    }
   }
 }

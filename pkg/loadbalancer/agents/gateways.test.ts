@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc } from "../../../test/support/seeded.ts";
 import { newKey, startRecordingAgent } from "../../../test/support/agent.ts";
 import { frontend, newCertificate, tableEdits } from "../../../test/support/agent-fixtures.ts";
 import { brisk, controller } from "../../../test/support/gateways.ts";

@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, it } from "vitest";
+import { fc } from "../../../test/support/seeded.ts";
 import { serviceView } from "../../../test/support/views.ts";
 import { serviceSchema } from "../../wire/messages.ts";
 import { LAYERS, modelOf } from "./model.ts";

@@ -1,7 +1,8 @@
-import { readdir, readFile, rename, rm } from "node:fs/promises";
+import { readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { z } from "zod";
+import { LIMITS, readFileWithin } from "../../bounded/read.ts";
 import { type LeaseKey, QUEUED_DEL_VERSION } from "../../cni/protocol.ts";
 import { describeError, type Logger } from "../../observability/logger.ts";
 
@@ -46,7 +47,8 @@ export class QueuedDels {
 
   async #read(path: string): Promise<LeaseKey | undefined> {
     try {
-      const { network, containerID, ifName } = queuedDel.parse(JSON.parse((await readFile(path, "utf8")).trim()));
+      const text = (await readFileWithin(path, LIMITS.stateFile)).toString();
+      const { network, containerID, ifName } = queuedDel.parse(JSON.parse(text.trim()));
       return { network, containerID, ifName };
     } catch (error) {
       const file = `${path}.unreadable`;

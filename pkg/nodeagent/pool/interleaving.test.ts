@@ -1,10 +1,9 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc, seed } from "../../../test/support/seeded.ts";
 import type { Fate } from "../../../test/support/pool-world/calls.ts";
 import { PoolWorld } from "../../../test/support/pool-world/world.ts";
 import { EMPTY_LEDGER } from "./ledger.ts";
 
-const seed = Number(process.env.BERTH_SEED ?? 7);
 const numRuns = Number(process.env.BERTH_RUNS ?? 150);
 const scaler = { mode: "Dynamic", batchSize: 2, minFreePercent: 50, maxIPs: 8 } as const;
 const PODS = ["a", "b", "c", "d", "e", "f"];
@@ -100,7 +99,7 @@ test(`no address is leased twice or leaves the port while leased, and all come b
     expect(port.addresses).toHaveLength(3);
     expect(await world.agent.metrics.metrics()).toContain('berth_node_pool_addresses{state="free"} 2');
   });
-  await fc.assert(property, { seed, numRuns });
+  await fc.assert(property, { numRuns });
 
   // Histories in which nothing was leased or released would prove nothing.
   expect(seen.granted).toBeGreaterThan(numRuns);

@@ -1,9 +1,9 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc } from "../../../../test/support/seeded.ts";
 import { parseQuantity, UNIT } from "./quantity.ts";
 
 const LARGEST = (2n ** 63n - 1n) * UNIT;
-const seeded = { seed: 5, numRuns: 2000 };
+const runs = { numRuns: 2000 };
 
 test.each([
   ["0", 0n],
@@ -54,7 +54,7 @@ test("any number with any suffix is read to within less than a billionth, and ne
     if (numerator > LARGEST * denominator) return parsed === LARGEST;
     return parsed * denominator >= numerator && (parsed - 1n) * denominator < numerator;
   };
-  fc.assert(fc.property(digits, digits, suffixes, holds), seeded);
+  fc.assert(fc.property(digits, digits, suffixes, holds), runs);
 });
 
 test("no text makes it throw or leave the range", () => {
@@ -63,5 +63,5 @@ test("no text makes it throw or leave the range", () => {
     const parsed = parseQuantity(text) ?? 0n;
     return -LARGEST <= parsed && parsed <= LARGEST;
   };
-  fc.assert(fc.property(texts, holds), seeded);
+  fc.assert(fc.property(texts, holds), runs);
 });

@@ -1,6 +1,6 @@
-import fc from "fast-check";
 import ipaddr from "ipaddr.js";
 import { expect, test } from "vitest";
+import { fc } from "../../../../test/support/seeded.ts";
 import { frontend, tableEdits } from "../../../../test/support/agent-fixtures.ts";
 import { forwardNames, invalidFields, reachable, unloadable } from "../../../../test/support/lbaas-model.ts";
 import type { Endpoint, Frontend } from "../../../wire/table.ts";

@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { fc } from "../../../../../test/support/seeded.ts";
 import { readFor, wantedFor } from "../../../../../test/support/octavia-model.ts";
 import { cloudKeys } from "../../../../config/cloud/keys.ts";
 import { annotations, PREFIX } from "./annotations.ts";
@@ -225,5 +225,5 @@ it("reads any annotations into brief problems, or into a state that Octavia take
       expect(Number.isInteger(number) && number >= -1 && number < 2 ** 31).toBe(true);
     expect(listener.tags.filter((tag) => tag.startsWith("kube_service_"))).toEqual(["kube_service_prod_shop_web"]);
   };
-  fc.assert(fc.property(fc.array(entry, { maxLength: 6 }), holds), { seed: 4, numRuns: 400 });
+  fc.assert(fc.property(fc.array(entry, { maxLength: 6 }), holds), { numRuns: 400 });
 });
