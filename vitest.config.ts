@@ -26,7 +26,10 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["{cmd,pkg,hack}/**/*.test.ts", "test/{properties,simulator,support,faults/checker}/**/*.test.ts"],
+          include: [
+            "{cmd,pkg,hack}/**/*.test.ts",
+            "test/{properties,simulator,support,faults/checker,faults/soak}/**/*.test.ts",
+          ],
           setupFiles: ["test/support/hooks.ts"],
           testTimeout: 30 * SECOND,
           expect: { poll: { timeout: 10 * SECOND } },
