@@ -59,10 +59,12 @@ export class KubeClient {
   readonly #transport: Transport;
   readonly #reader: Transport;
   readonly #inFlight: LimitFunction;
+  readonly #fence: Environment["fence"];
   readonly #throttle: ((signal: AbortSignal) => Promise<void>) | undefined;
 
   constructor(connection: Connection, env: Environment, { timeoutMs = 30_000, rateLimit, parent }: ClientOptions = {}) {
     this.#transport = new Transport(connection, timeoutMs, env);
+    this.#fence = env.fence;
     this.#reader = parent ? parent.#reader : this.#transport;
     this.#inFlight = parent ? parent.#inFlight : pLimit(REQUESTS_IN_FLIGHT);
     this.#throttle = parent ? parent.#throttle : rateLimit && createThrottle(rateLimit, env.clock);
@@ -202,7 +204,10 @@ export class KubeClient {
     if (urgent) return transport.json(request, signal);
     await this.#throttle?.(signal);
     return untilAborted(
-      this.#inFlight(() => transport.json(request, signal)),
+      this.#inFlight(async () => {
+        if (request.method !== "GET") await this.#fence?.pass(signal);
+        return transport.json(request, signal);
+      }),
       signal,
     );
   }

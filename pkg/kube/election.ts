@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { Gauge } from "prom-client";
 import { describeError } from "../observability/logger.ts";
 import { sharedMetric } from "../observability/metrics.ts";
-import { pause } from "../runtime/clock.ts";
+import { type Clock, pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { untilAborted, withDeadline } from "../runtime/signals.ts";
 import { isConflict } from "./errors.ts";
@@ -28,6 +28,13 @@ export class LeaseLostError extends Error {
 }
 
 const RELEASE_TIMEOUT_MS = 2000;
+
+interface Moment {
+  readonly monotonic: number;
+  readonly wall: number;
+}
+
+const momentOn = (clock: Clock): Moment => ({ monotonic: clock.monotonic(), wall: clock.now() });
 
 /**
  * Waits for the Lease, then runs `lead` while renewing it. When the signal aborts, so does `leading`; the Lease is
@@ -67,6 +74,7 @@ export async function runAsLeader(
     signal.removeEventListener("abort", stop);
     status.set(0);
     await renewing;
+    env.fence?.drop(keyOf({ metadata: options.lease }));
     if (!lost) await election.release();
   }
 }
@@ -90,12 +98,12 @@ class Election {
   }
 
   /** Resolves to the time at which the winning claim began, or to undefined if the signal aborts first. */
-  async win(signal: AbortSignal): Promise<number | undefined> {
+  async win(signal: AbortSignal): Promise<Moment | undefined> {
     const { identity, timings } = this.#options;
     const { clock, log } = this.#env;
     let leader: string | undefined;
     while (!signal.aborted) {
-      const claimedAt = clock.monotonic();
+      const claimedAt = momentOn(clock);
       const holder = await this.#claim(signal);
       if (holder === identity && !signal.aborted) {
         log.info("Became the leader", { identity });
@@ -110,14 +118,15 @@ class Election {
   }
 
   /** Renews until the term ends, and ends it with a `LeaseLostError` if the Lease cannot be kept. */
-  async renew(wonAt: number, term: AbortController): Promise<void> {
+  async renew(wonAt: Moment, term: AbortController): Promise<void> {
     const { identity, timings, onHeld } = this.#options;
-    const { clock } = this.#env;
+    const { clock, fence } = this.#env;
     const lose = (why: string): void => term.abort(new LeaseLostError(`lost the Lease ${this.#name}: ${why}`));
     // Counted from before the request, since a rival's clock can start as soon as the write is stored.
-    const expire = (claimedAt: number): (() => void) => {
-      onHeld?.(claimedAt + timings.leaseDurationMs);
-      return clock.after(claimedAt + timings.renewDeadlineMs - clock.monotonic(), () =>
+    const expire = (claimedAt: Moment): (() => void) => {
+      onHeld?.(claimedAt.monotonic + timings.leaseDurationMs);
+      fence?.extend(this.#name, claimedAt.wall + timings.renewDeadlineMs);
+      return clock.after(claimedAt.monotonic + timings.renewDeadlineMs - clock.monotonic(), () =>
         lose(`it could not be renewed within ${timings.renewDeadlineMs / 1000} s`),
       );
     };
@@ -125,7 +134,7 @@ class Election {
     let cancelExpiry = expire(wonAt);
     while (!term.signal.aborted) {
       await pause(clock, timings.retryPeriodMs, term.signal);
-      const claimedAt = clock.monotonic();
+      const claimedAt = momentOn(clock);
       const holder = await this.#claim(term.signal);
       if (holder === identity) {
         cancelExpiry();

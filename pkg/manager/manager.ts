@@ -11,6 +11,7 @@ import { type ElectionOptions, runAsLeader } from "../kube/election.ts";
 import type { RateLimit } from "../kube/throttle.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { PlanExecutor } from "../runtime/executor.ts";
+import { Fence } from "../runtime/fence.ts";
 import { untilAborted } from "../runtime/signals.ts";
 import { loadBalancerBackEnds } from "./back-ends.ts";
 import { findClusterID } from "./cluster-id.ts";
@@ -45,7 +46,8 @@ export interface ManagerOptions {
  * Starts the secure port, the provider, the election, the caches and the controllers, in that order, and stops them in
  * reverse once the signal aborts. After a rejection work may still be under way, so the process must exit.
  */
-export async function runManager(options: ManagerOptions, env: Environment, signal: AbortSignal): Promise<void> {
+export async function runManager(options: ManagerOptions, given: Environment, signal: AbortSignal): Promise<void> {
+  const env = { ...given, fence: new Fence(given.clock) };
   const { config, tuning, election, migration, cloudConfigFile } = options;
   setMaxListeners(0, signal);
   const kube = new KubeClient(options.connection, env, { rateLimit: options.rateLimit });

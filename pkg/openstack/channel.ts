@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { pause } from "../runtime/clock.ts";
+import type { Fence } from "../runtime/fence.ts";
 import { untilAborted } from "../runtime/signals.ts";
 import { Breaker, type BreakerParts } from "./breaker.ts";
 import { CircuitOpenError, type ServiceName } from "./errors.ts";
@@ -23,6 +24,7 @@ export interface ChannelRequest extends HttpRequest {
 export interface ChannelParts extends BreakerParts {
   readonly http: Http;
   readonly record: RecordRequest;
+  readonly fence?: Fence | undefined;
 }
 
 /** All traffic to one service. It bounds concurrency, retries, pauses when asked to and stops during an outage. */
@@ -61,6 +63,7 @@ export class Channel {
     await this.#sitOutPause(signal);
     const report = await this.#breaker.admit();
     try {
+      if (request.method !== "GET") await this.#parts.fence?.pass(signal);
       signal.throwIfAborted();
       const reply = await this.#measured(request, signal);
       report({ kind: "answered" });

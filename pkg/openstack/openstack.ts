@@ -25,13 +25,14 @@ export class OpenStack {
 
   constructor(credentials: Credentials, options: HttpOptions & NovaOptions, env: Environment) {
     this.#http = new Http(options, env.clock);
-    const { metrics, clock, log } = env;
+    const { metrics, clock, log, fence } = env;
     const parts = {
       http: this.#http,
       record: requestMetrics(metrics),
       recordCircuit: circuitMetrics(metrics),
       clock,
       log,
+      fence,
     };
     this.#login = new Login(credentials, parts);
     const api = (service: ServiceName): Api => new Api(new Channel(service, parts), this.#login, credentials);

@@ -5,6 +5,7 @@ import { LIMITS, MIB, readFileWithin, TooLargeError } from "../../bounded/read.t
 import type { GatewayConfig } from "../../config/config.ts";
 import { readKeys } from "../../config/secret.ts";
 import type { Clock } from "../../runtime/clock.ts";
+import type { Fence } from "../../runtime/fence.ts";
 import { withDeadline } from "../../runtime/signals.ts";
 
 export type ConnectionConfig = Pick<GatewayConfig, "secret" | "tokenLifetimeMs" | "caFile">;
@@ -28,9 +29,11 @@ export class Connection {
   readonly #url: string;
   readonly #config: ConnectionConfig;
   readonly #clock: Clock;
+  readonly #fence: Fence | undefined;
   readonly #agent = { http: new http.Agent({ keepAlive: true }), https: new https.Agent({ keepAlive: true }) };
 
-  constructor(url: string, config: ConnectionConfig, clock: Clock) {
+  constructor(url: string, config: ConnectionConfig, clock: Clock, fence?: Fence) {
+    this.#fence = fence;
     this.#url = url;
     this.#config = config;
     this.#clock = clock;
@@ -50,6 +53,7 @@ export class Connection {
   async #send({ path, sign }: Request, signal: AbortSignal): Promise<Response<string>> {
     const { secret, caFile, tokenLifetimeMs } = this.#config;
     const certificateAuthority = caFile === undefined ? undefined : await readFileWithin(caFile, LIMITS.settingsFile);
+    if (sign) await this.#fence?.pass(signal);
     const signed = await sign?.(await readKeys(secret), this.#clock.now() + tokenLifetimeMs);
     const answer = got(this.#url + path, {
       method: signed ? "POST" : "GET",

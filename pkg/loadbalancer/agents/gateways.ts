@@ -37,7 +37,7 @@ export class Gateways {
     };
     this.#links = config.agents.map(({ url }) => {
       const { clock } = env;
-      const connection = new Connection(url, config, clock);
+      const connection = new Connection(url, config, clock, env.fence);
       const log = env.log.child({ gateway: url });
       const parts = { table: this.#table, connection, metrics: metricsOf(url), clock, log };
       const own = () => new OwnDialect(parts, clusterID);

@@ -5,6 +5,7 @@ export const scenarios: Scenario[] = [
   {
     // Their Services have one name, so only the marks tell whose address is whose.
     name: "clusters-share-project",
+    focus: /neutron:(DELETE|GET:\/floatingips)/,
     async arrange(stage) {
       const one = await gatewaySite(stage);
       const other = await gatewaySite(stage, { cluster: await stage.secondCluster() });

@@ -12,6 +12,7 @@ export const scenarios: Scenario[] = [
   },
   {
     name: "gateway-edit",
+    focus: /kube:PATCH|gateway:|POST:\/floatingips/,
     async arrange(stage) {
       const { kube } = stage;
       const { berth, create, isServed } = await gatewaySite(stage, { portID: await hostPort(stage) });
@@ -25,6 +26,7 @@ export const scenarios: Scenario[] = [
   },
   {
     name: "gateway-delete",
+    focus: /neutron:\w+:\/\w+\/|PATCH:\/services\/web/,
     async arrange(stage) {
       const { berth, create, remove } = await gatewaySite(stage, { portID: await hostPort(stage) });
       return {
@@ -35,6 +37,7 @@ export const scenarios: Scenario[] = [
   },
   {
     name: "gateway-recreate-while-down",
+    focus: /neutron:DELETE|neutron:GET:\/(ports|floatingips)\?/,
     async arrange(stage) {
       const { berth, create, isServed, removeByForce } = await gatewaySite(stage);
       let former: string | undefined;

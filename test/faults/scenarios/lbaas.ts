@@ -27,6 +27,7 @@ async function inheritance(stage: Stage) {
 export const scenarios: Scenario[] = [
   {
     name: "lbaas-takeover",
+    focus: /neutron:|gateway:|kube:PATCH/,
     async arrange(stage) {
       const { berth, takeOver } = await inheritance(stage);
       return { berth, steps: [takeOver] };
@@ -35,6 +36,7 @@ export const scenarios: Scenario[] = [
   {
     // berth adds no finalizer here, so nothing in the cluster recalls the Service.
     name: "lbaas-delete-while-down",
+    focus: /neutron:DELETE|gateway:/,
     async arrange(stage) {
       const { berth, takeOver, agent, address } = await inheritance(stage);
       const remove = {

@@ -5,6 +5,7 @@ const choosing = (backend: string) => ({ annotations: { "berth-ccm.dev/backend":
 
 const move = (from: string, to: string): Scenario => ({
   name: `move-to-${to}`,
+  focus: /PUT:\/floatingips|:DELETE:|kube:PATCH/,
   async arrange(stage) {
     const { kube } = stage;
     const { berth, create, isServed } = await gatewaySite(stage);
