@@ -2,7 +2,7 @@
 # Usage: hack/test.sh [--all] [TIER...]
 #
 # By default:  format lint types shell unit contract integration
-# --all adds:  demo contract-lab dataplane e2e, which need root or the OpenStack lab
+# --all adds:  demo contract-lab dataplane e2e, which need root or the OpenStack lab, and faults
 #
 # Every skipped tier is named. Under --all, and for a tier that you name, a skip is a failure.
 # A tier on the lab mostly waits, so the tier after it runs meanwhile.
@@ -12,8 +12,8 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 # The lab's tiers come late, so that it starts while the others run, and each before a tier of about its length.
-TIERS=(format lint types shell unit contract demo contract-lab dataplane e2e integration)
-EXTRA_TIERS=(demo contract-lab dataplane e2e)
+TIERS=(format lint types shell unit contract demo contract-lab dataplane e2e integration faults)
+EXTRA_TIERS=(demo contract-lab dataplane e2e faults)
 
 all=false tiers=()
 for argument; do
@@ -139,7 +139,7 @@ why_not() {
   fi
   case $1 in
     shell) command -v shellcheck >/dev/null || echo "needs shellcheck" ;;
-    integration) why_no_kubernetes ;;
+    integration | faults) why_no_kubernetes ;;
     dataplane) why_no_dataplane; why_no_gateway; why_no_ptp; why_no_busybox; why_no_kubelet; why_no_kubernetes ;;
     demo) why_no_dataplane; why_no_kubernetes ;;
     contract-lab) why_no_lab ;;

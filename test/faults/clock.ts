@@ -25,9 +25,11 @@ export class StageClock {
 
   /** The clock of one process. */
   of(owner: object, within: (callback: () => void) => void): Clock {
+    let readings = 0;
     return {
       now: this.now,
-      monotonic: () => (this.#stopped.get(owner) ?? this.elapsed) - (this.#lostMs.get(owner) ?? 0),
+      // No two readings of a real clock are the same, and berth orders its reads and writes by them.
+      monotonic: () => (this.#stopped.get(owner) ?? this.elapsed) - (this.#lostMs.get(owner) ?? 0) + readings++ * 1e-6,
       after: (ms, callback) => this.after(ms, () => within(callback), owner),
     };
   }

@@ -19,7 +19,7 @@ import type { Known, Watch } from "./watch.ts";
  * Long enough for the clock's longest stride. The retry period, which is what bounds how long a deposed leader goes
  * on, keeps its default.
  */
-const ELECTION = ["--leader-elect-lease-duration=100s", "--leader-elect-renew-deadline=90s"];
+const ELECTION = ["--leader-elect-lease-duration=150s", "--leader-elect-renew-deadline=140s"];
 const NEED_CRDS = ["interfaces", "ippool"];
 
 /** One cluster's berth-ccm, as configured. */
@@ -56,11 +56,12 @@ export interface Pending {
   readonly response: ServerResponse;
 }
 
-/** One run of berth-ccm, in this process. It reaches nothing but through `pending`, so to ignore it is to kill it. */
+/** One run of berth-ccm, in this process. It reaches nothing but through `take`, so to ignore it is to kill it. */
 export class Instance {
   readonly name: string;
   readonly deployment: Deployment;
-  readonly pending: Pending[] = [];
+  readonly #pending: Pending[] = [];
+  readonly #arrived: Pending[] = [];
   readonly watches: Watch[] = [];
   /** By collection. */
   readonly known = new Map<string, Known>();
@@ -83,6 +84,20 @@ export class Instance {
     const within = enclose((request, response) => outside(() => this.#receive(request, response)));
     const env = { log: journal.logger(this.name), clock: this.#clock.of(this, within), metrics: new Registry() };
     return within(() => runManager(this.deployment.options, env, new AbortController().signal));
+  }
+
+  get isWaiting() {
+    return this.#pending.length + this.#arrived.length > 0;
+  }
+
+  /** The oldest request. Those that came together are put in order of `rank`, since a file read decided theirs. */
+  take(rank: (request: Request) => number) {
+    this.#pending.push(...this.#arrived.splice(0).sort((a, b) => rank(a.request) - rank(b.request)));
+    return this.#pending.shift();
+  }
+
+  putBack(pending: Pending) {
+    this.#pending.unshift(pending);
   }
 
   pause() {
@@ -115,6 +130,6 @@ export class Instance {
       .setEncoding("utf8")
       .on("data", (chunk) => (body += chunk))
       .on("error", () => {})
-      .on("end", () => this.pending.push({ request: { method, target, headers, body }, response }));
+      .on("end", () => this.#arrived.push({ request: { method, target, headers, body }, response }));
   }
 }

@@ -6,6 +6,8 @@ import { ApiServers } from "./api-server.ts";
 import { type Outcome, type ReplayOptions, replay } from "./replay.ts";
 import type { Scenario } from "./scenario.ts";
 
+const NODE_FLAGS = ["--max-semi-space-size=64", "--import=tsx"];
+
 /** Plays one replay at a time. */
 export type Player = (scenario: Scenario, options?: ReplayOptions) => Promise<Outcome>;
 
@@ -17,7 +19,10 @@ export function localPlayer({ lab = false } = {}): Player {
 
 /** In a child process, which takes its API servers down when this one lets go of it. */
 export function forkedPlayer({ lab = false } = {}): Player {
-  const child = fork(repository("test/faults/worker.ts"), lab ? ["lab"] : [], { serialization: "advanced" });
+  const child = fork(repository("test/faults/worker.ts"), lab ? ["lab"] : [], {
+    execArgv: NODE_FLAGS,
+    serialization: "advanced",
+  });
   const exited = once(child, "exit");
   defer(() => {
     if (child.connected) child.disconnect();

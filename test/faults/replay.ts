@@ -6,15 +6,15 @@ import { StageClock } from "./clock.ts";
 import { Fleet } from "./fleet.ts";
 import { configure, type Deployment } from "./instance.ts";
 import { Journal } from "./journal.ts";
-import { seededRandom } from "./random.ts";
+import { seedChance } from "./random.ts";
 import { PATIENCE_MS, type Play, type Scenario, type Step } from "./scenario.ts";
 import { setStage, type Venue } from "./stage.ts";
 import { type Parts, Switchboard } from "./switchboard.ts";
 
 /** How long berth must have written nothing. Longer than its slowest refresh, or than an orphaned port's grace. */
 const SETTLED_MS = { plain: 6 * 60_000, crds: 16 * 60_000 };
-/** A new leader looks at everything in this time. */
-const LAST_PASS_MS = 10_000;
+/** The clock's jumps while a new leader looks at everything. */
+const LAST_PASS_MS = [1000, 5000, 30_000, 60_000];
 /** For this long after a write, the lab may still be at work on it. */
 const LAB_BUSY_MS = 5000;
 
@@ -37,16 +37,17 @@ export interface Outcome {
 /** Plays a scenario once, with at most one fault. Only one replay can run in a process at a time. */
 export async function replay(scenario: Scenario, venue: Venue, options: ReplayOptions = {}): Promise<Outcome> {
   const clock = new StageClock();
-  const real = { now: Date.now, random: Math.random };
+  const realNow = Date.now;
   const cleanUp = cleanUpSince();
-  // The simulator, the gateways and the sinks tell the time by Date.now, and berth draws its jitter from Math.random.
-  Date.now = venue.lab ? () => Math.max(clock.now(), real.now()) : clock.now;
-  Math.random = seededRandom(scenario.name);
+  // The simulator, the gateways and the sinks tell the time by Date.now.
+  Date.now = venue.lab ? () => Math.max(clock.now(), realNow()) : clock.now;
+  const unseed = seedChance(scenario.name);
   try {
     const run = new Run(scenario, { ...venue, clock, ...(await setStage(scenario, venue, clock)) }, options);
     return await run.play();
   } finally {
-    [Date.now, Math.random] = [real.now, real.random];
+    Date.now = realNow;
+    unseed();
     await Promise.all([venue.servers.empty(), cleanUp()]);
   }
 }
@@ -172,7 +173,7 @@ class Run {
     await this.#fleet.killAll();
     await this.#deploy();
     await board.rest();
-    for (const end = clock.elapsed + LAST_PASS_MS; clock.elapsed < end; ) await board.passTime();
+    for (const atLeastMs of LAST_PASS_MS) await board.passTime({ atLeastMs });
     await witness.readAll({ berth: board.lastWriter });
     const isWrite = ({ party, effect }: Call) => effect === "write" && (party === "kube" || isCloud(party));
     const writes = board.calls.slice(before).filter(isWrite);

@@ -27,8 +27,8 @@ import type { Witness } from "./witness.ts";
 
 const CALL_MS = 10;
 const MOST_CALLS = 20_000;
-/** The longest jump of the clock. Short of the leader's renew deadline, and of a watch's patience. */
-const LONGEST_STRIDE_MS = 45_000;
+/** The longest jump of the clock. Short of the leader's renew deadline. */
+const LONGEST_STRIDE_MS = 90_000;
 /** On the lab, a jump also takes real time, up to this much. */
 const LONGEST_REAL_WAIT_MS = 1000;
 
@@ -80,9 +80,9 @@ export class Switchboard {
   }
 
   /** Jumps to the next timer, or further once little happens: timers then fire late, as on a busy machine. */
-  async passTime({ really = false } = {}) {
+  async passTime({ really = false, atLeastMs = this.quietMs } = {}) {
     const { clock } = this.#parts;
-    const ms = Math.min(Math.max(clock.idleMs, Math.floor(this.quietMs / 2)), LONGEST_STRIDE_MS);
+    const ms = Math.min(Math.max(clock.idleMs, atLeastMs), LONGEST_STRIDE_MS);
     if (really) await sleep(Math.min(ms, LONGEST_REAL_WAIT_MS));
     clock.elapsed += ms;
     await this.rest();
@@ -114,10 +114,11 @@ export class Switchboard {
 
   async #carry() {
     // The instances take turns, so that two leaders' calls interleave.
-    const waiting = this.#parts.fleet.running.filter(({ pending }) => pending.length > 0);
+    const waiting = this.#parts.fleet.running.filter(({ isWaiting }) => isWaiting);
     const instance = waiting[this.calls.length % waiting.length];
     if (!instance) return false;
-    const pending = instance.pending.shift();
+    const hosts = [...this.#parts.parties.keys()];
+    const pending = instance.take(({ headers }) => hosts.indexOf(headers.host));
     if (!pending.response.destroyed) await this.#handle(instance, pending);
     return true;
   }
@@ -149,7 +150,7 @@ export class Switchboard {
       perform,
       answer,
       hangUp: () => response.destroy(),
-      postpone: () => instance.pending.unshift(pending),
+      postpone: () => instance.putBack(pending),
       refuseToken: (refusal) => this.#refusedTokens.set(request.headers["x-auth-token"] ?? "none", refusal),
       onAbandoned: (action) => instance.whenAbandoned(response, action),
     });
