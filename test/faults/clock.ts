@@ -34,7 +34,7 @@ export class StageClock {
     };
   }
 
-  /** As when a virtual machine is paused: the owner's timers and monotonic time stand still, and wall time does not. */
+  /** As when a machine is suspended: the owner's timers and monotonic time stand still, and wall time does not. */
   stop(owner: object) {
     if (!this.#stopped.has(owner)) this.#stopped.set(owner, this.elapsed);
   }

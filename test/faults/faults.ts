@@ -92,7 +92,7 @@ export const REQUEST_FAULTS = {
   "late-write": (strike) => strike.onAbandoned(() => strike.later(LATE_BY_MS, () => strike.perform())),
 
   /**
-   * The leader's machine is paused with the request on its way. A standby waits out the Lease and takes over. The old
+   * The leader's machine is suspended with the request on its way. A standby waits out the Lease and takes over. The old
    * leader then wakes, unaware of the gap, and works beside it until the election tells it to go.
    */
   deposed(strike) {

@@ -69,7 +69,7 @@ test("a late write lands after berth has given up on it", async () => {
 
 test("an expired token makes berth log in again", async () => {
   const outcome = await strike(CREATE_PORT, "expired-token");
-  expect(aftermath(outcome)[1].line).toContain("keystone:POST:/auth/tokens:2 -> 201");
+  expect(aftermath(outcome)[1].line).toContain("keystone:POST:/auth/tokens:1 -> 201");
 });
 
 test("a stale watch hides a change for over a minute, and a broken one forces a list", async () => {

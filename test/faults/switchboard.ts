@@ -26,7 +26,8 @@ import { collectionOf, knownFrom, Watch } from "./watch.ts";
 import type { Witness } from "./witness.ts";
 
 const CALL_MS = 10;
-const MOST_CALLS = 20_000;
+const MOST_CALLS = 5000;
+const TURNS_PER_TIMER = 10;
 /** The longest jump of the clock. Short of the leader's renew deadline. */
 const LONGEST_STRIDE_MS = 90_000;
 /** On the lab, a jump also takes real time, up to this much. */
@@ -75,8 +76,13 @@ export class Switchboard {
 
   /** Goes on until nothing more can happen unless time passes. */
   async rest() {
-    do await quiet();
-    while ((await this.#doChore()) || (await this.#deliverEvent()) || (await this.#carry()) || this.#fireTimer());
+    for (let turn = 1; ; turn++) {
+      await quiet();
+      // Two leaders can keep each other busy until a timer parts them.
+      if (turn % TURNS_PER_TIMER === 0 && this.#parts.clock.fireNext()) continue;
+      const hasActed = (await this.#doChore()) || (await this.#deliverEvent()) || (await this.#carry());
+      if (!hasActed && !this.#parts.clock.fireNext()) return;
+    }
   }
 
   /** Jumps to the next timer, or further once little happens: timers then fire late, as on a busy machine. */
@@ -87,8 +93,6 @@ export class Switchboard {
     clock.elapsed += ms;
     await this.rest();
   }
-
-  #fireTimer = () => this.#parts.clock.fireNext();
 
   async #doChore() {
     const chore = this.#chores.shift();

@@ -15,6 +15,29 @@ export interface Sources {
 const NEUTRON = ["ports", "floatingips", "routers", "security-groups", "security-group-rules"];
 const OCTAVIA = ["listeners", "pools", "healthmonitors"];
 
+/** All that the project holds, as the checker takes it. */
+export async function readCloud({ list, must, api, ids }: Cloud) {
+  const lists = async (service, plurals: string[], query?: string) =>
+    Object.fromEntries(
+      await Promise.all(plurals.map(async (name) => [name.replaceAll("-", "_"), await list(service, name, query)])),
+    );
+  const [neutron, { servers }, loadbalancers] = await Promise.all([
+    lists("neutron", NEUTRON, `project_id=${ids.project}`),
+    must("nova", "GET", "/servers/detail", undefined, { "openstack-api-version": "compute 2.52" }),
+    list("octavia", "loadbalancers"),
+  ]);
+  const parts = loadbalancers.length > 0 ? await lists("octavia", OCTAVIA) : {};
+  const { listeners = [], pools = [], healthmonitors = [] } = parts;
+  // On the lab a pool can go between two reads.
+  const membersOf = async ({ id }) =>
+    ((await api("octavia", "GET", `/pools/${id}/members`)).body.members ?? []).map((one) => ({
+      ...one,
+      pool_id: id,
+    }));
+  const members = (await Promise.all(pools.map(membersOf))).flat();
+  return { ...neutron, servers, loadbalancers, listeners, pools, healthmonitors, members };
+}
+
 /** Reads the cloud, the API servers, the gateways and the sinks over their APIs, and tells the checker. */
 export class Witness {
   readonly checker = new Checker();
@@ -43,26 +66,7 @@ export class Witness {
 
   /** Undefined if nothing has changed. */
   async #readCloud() {
-    const { list, must, api, ids } = this.#cloud;
-    const lists = async (service, plurals: string[], query?: string) =>
-      Object.fromEntries(
-        await Promise.all(plurals.map(async (name) => [name.replaceAll("-", "_"), await list(service, name, query)])),
-      );
-    const [neutron, { servers }, loadbalancers] = await Promise.all([
-      lists("neutron", NEUTRON, `project_id=${ids.project}`),
-      must("nova", "GET", "/servers/detail", undefined, { "openstack-api-version": "compute 2.52" }),
-      list("octavia", "loadbalancers"),
-    ]);
-    const parts = loadbalancers.length > 0 ? await lists("octavia", OCTAVIA) : {};
-    const { listeners = [], pools = [], healthmonitors = [] } = parts;
-    // On the lab a pool can go between two reads.
-    const membersOf = async ({ id }) =>
-      ((await api("octavia", "GET", `/pools/${id}/members`)).body.members ?? []).map((one) => ({
-        ...one,
-        pool_id: id,
-      }));
-    const members = (await Promise.all(pools.map(membersOf))).flat();
-    const cloud = { ...neutron, servers, loadbalancers, listeners, pools, healthmonitors, members };
+    const cloud = await readCloud(this.#cloud);
     const [last, text] = [this.#lastCloud, JSON.stringify(cloud)];
     this.#lastCloud = text;
     return text === last ? undefined : cloud;
