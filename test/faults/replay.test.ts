@@ -8,10 +8,11 @@ import type { Scenario, Step } from "./scenario.ts";
 
 const oneService = (step: Partial<Step> = {}): Scenario => ({
   name: "one-service",
-  async arrange({ cloud, kube, gateway }) {
+  async arrange(stage) {
+    const { cloud, kube } = stage;
     await kube.createNode("n1", { initialized: true, internalIP: "10.0.200.1" });
     return {
-      berth: { flags: ["--controllers=service"], config: gatewayConfig(cloud, [await gateway()]) },
+      berth: { flags: ["--controllers=service"], config: gatewayConfig(cloud, [await stage.gateway()]) },
       steps: [{ name: "create", act: () => kube.createService("web"), until: () => kube.addressOf("web"), ...step }],
     };
   },
