@@ -3,7 +3,7 @@ import { isForbidden, isNotFound } from "../../kube/errors.ts";
 import { describeError } from "../../observability/logger.ts";
 import { backoffDelay } from "../../runtime/backoff.ts";
 import type { Environment } from "../../runtime/environment.ts";
-import { ReconcileLoop } from "../../runtime/loop.ts";
+import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import { type Entry, SHARDS, shardOf } from "./entry.ts";
 import type { SinkMetrics } from "./metrics.ts";
@@ -29,23 +29,26 @@ const EVENT_BATCH_MS = 50;
 /** Nothing waits for other changes, and losing one costs at most a duplicate. */
 const LAZY_BATCH_MS = 2000;
 const RETRY = { initialMs: 250, maxMs: 10_000 };
+/** A former leader's last write can land after this one has read the shard, and may record an event. */
+const RECHECK = { what: "Checking the ledger", intervalMs: 2 * 60_000 };
 const WRITERS = 4;
 const LAST_WRITE_MS = 2000;
 
 /** One sink's entries, spread over ConfigMaps and written in batches. A shard in trouble holds up only its own Nodes. */
 export class Ledger {
   readonly #options: LedgerOptions;
-  readonly #log: Environment["log"];
+  readonly #env: Environment;
   readonly #shards: readonly Shard[];
   readonly #loop: ReconcileLoop;
   /** By shard, while it fails. */
   readonly #failures = new Map<number, number>();
+  readonly #toRecheck = new Set<number>();
   readonly #reported = new Set<string>();
 
   constructor(options: LedgerOptions, env: Environment) {
     const { kube, namespace, sink } = options;
     this.#options = options;
-    this.#log = env.log;
+    this.#env = env;
     this.#shards = Array.from(
       { length: SHARDS },
       (_, index) => new Shard(kube, { namespace, name: `berth-ledger-${sink}-${index}` }),
@@ -75,8 +78,13 @@ export class Ledger {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    for (const index of this.#shards.keys()) this.#loop.add(String(index));
-    await this.#loop.run(signal);
+    const queueAll = (): void => {
+      for (const index of this.#shards.keys()) {
+        this.#toRecheck.add(index);
+        this.#loop.add(String(index));
+      }
+    };
+    await Promise.all([periodically(RECHECK, this.#env, signal, queueAll), this.#loop.run(signal)]);
     // This only spares the sink duplicates from the next leader, so it may fail.
     await Promise.allSettled(this.#shards.map((shard) => shard.save(AbortSignal.timeout(LAST_WRITE_MS))));
   }
@@ -85,6 +93,7 @@ export class Ledger {
     const shard = this.#shards[index];
     if (!shard) return done;
     try {
+      if (this.#toRecheck.delete(index) && shard.isSaved) await shard.recheck(signal);
       if (!shard.entries) await this.#load(shard, index, signal);
       const before = shard.recorded;
       await shard.save(signal);
@@ -122,6 +131,6 @@ export class Ledger {
     const kind = error instanceof UnusableLedgerError ? error.message : (fix ?? "other");
     if (this.#reported.has(kind)) return;
     this.#reported.add(kind);
-    this.#log.error("Cannot use the ledger, so events wait", { fix, error: describeError(error) });
+    this.#env.log.error("Cannot use the ledger, so events wait", { fix, error: describeError(error) });
   }
 }

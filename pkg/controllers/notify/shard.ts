@@ -63,6 +63,12 @@ export class Shard {
     this.#dirty = !found;
   }
 
+  /** Forgets what it has read if somebody else has written since. A deleted ConfigMap is made again by the next write. */
+  async recheck(signal: AbortSignal): Promise<void> {
+    const found = await this.#kube.get(configMaps, this.#ref, signal);
+    if (found && found.metadata.resourceVersion !== this.#stored?.metadata.resourceVersion) this.#entries = undefined;
+  }
+
   /** Writes the changes, if there are any. A conflict drops them: they follow again from what is stored. */
   async save(signal: AbortSignal): Promise<void> {
     if (!this.#entries || !this.#dirty) return;
