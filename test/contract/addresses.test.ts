@@ -62,7 +62,7 @@ test("saving the host's address and each fence stop a write that was planned bef
     expect(verdict(late)).toBe("412 RevisionNumberConstraintFailed");
   }
   const { tags } = await cloud.must("neutron", "GET", `/ports/${id}/tags`);
-  expect(tags.sort()).toEqual([expect.stringMatching(/^berth-fence=\d+$/), `berth-host-ip=${address}`, "theirs"]);
+  expect(tags.sort()).toEqual([`berth-host-ip=${address}`, "theirs"]);
 });
 
 test("an addition that does not fit takes nothing, and a removed address is handed out again at once", async () => {

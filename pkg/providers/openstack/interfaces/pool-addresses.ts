@@ -14,7 +14,7 @@ import { PortViews } from "./views.ts";
 
 /** Format 1 of a pool's tags. Neutron marks none of a port's addresses as the primary one. */
 const HOST_IP_TAG = "berth-host-ip=";
-/** Its value is the revision that it ended. Nothing reads it: writing it is what counts. */
+/** Its value is the revision that it ended. Writing it is what counts, so it is taken off again at once. */
 const FENCE_TAG = "berth-fence=";
 
 type Changed = Promise<AddressPort | "outdated">;
@@ -86,7 +86,10 @@ export class NeutronAddresses implements Addresses {
   }
 
   fence(seen: AddressPort, signal: AbortSignal): Changed {
-    return this.#change(seen, signal, (port) => this.#tag(port, FENCE_TAG, String(port.revision_number), signal));
+    return this.#change(seen, signal, async (port) => {
+      const fenced = await this.#tag(port, FENCE_TAG, String(port.revision_number), signal);
+      return fenced && this.#tag(fenced, FENCE_TAG, undefined, signal);
+    });
   }
 
   async #change(seen: AddressPort, signal: AbortSignal, write: (port: Port) => Promise<Port | undefined>): Changed {
@@ -119,10 +122,11 @@ export class NeutronAddresses implements Addresses {
     }
   }
 
-  /** The answer to a tag call does not hold the new revision. */
-  async #tag(port: Port, prefix: string, value: string, signal: AbortSignal): Promise<Port | undefined> {
+  /** Without a value it removes the tag. The answer to a tag call does not hold the new revision. */
+  async #tag(port: Port, prefix: string, value: string | undefined, signal: AbortSignal): Promise<Port | undefined> {
     const { ports } = this.#cloud.neutron;
-    await ports.replaceTags(port.id, [...port.tags.filter((tag) => !tag.startsWith(prefix)), prefix + value], signal);
+    const others = port.tags.filter((tag) => !tag.startsWith(prefix));
+    await ports.replaceTags(port.id, value === undefined ? others : [...others, prefix + value], signal);
     return ports.get(port.id, signal);
   }
 
