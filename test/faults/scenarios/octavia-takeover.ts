@@ -95,6 +95,7 @@ async function fromInTree(stage: Stage) {
 export const scenarios: Scenario[] = [
   {
     name: "occm-takeover",
+    focus: /:PUT:|^octavia:GET/,
     async arrange(stage) {
       const { berth, takeOver, remove } = await fromOCCM(stage);
       return { berth, steps: [takeOver, leadUp(remove)] };
@@ -103,6 +104,7 @@ export const scenarios: Scenario[] = [
   {
     // Nothing bears berth's mark, so no resync would collect what the deletion missed.
     name: "occm-deleted-before-takeover",
+    focus: /:DELETE:/,
     async arrange(stage) {
       const { berth, isGone } = await fromOCCM(stage);
       await stage.kube.deleteService(WEB);
@@ -111,6 +113,7 @@ export const scenarios: Scenario[] = [
   },
   {
     name: "in-tree-takeover",
+    focus: /:PUT:|:DELETE:/,
     async arrange(stage) {
       const { berth, takeOver, remove } = await fromInTree(stage);
       return { berth, steps: [takeOver, leadUp(remove)] };

@@ -6,8 +6,9 @@ const MANAGED = "manage-security-groups=true";
 type Scene = Awaited<ReturnType<typeof octaviaScene>>;
 
 /** What happens to a Service that is served, with a floating IP and a security group. */
-const onceServed = (name: string, step: (scene: Scene, stage: Stage) => Step): Scenario => ({
+const onceServed = (name: string, focus: RegExp, step: (scene: Scene, stage: Stage) => Step): Scenario => ({
   name,
+  focus,
   async arrange(stage) {
     const scene = await octaviaScene(stage, MANAGED);
     return { berth: scene.berth, steps: [leadUp(scene.create()), step(scene, stage)] };
@@ -18,24 +19,29 @@ export const scenarios: Scenario[] = [
   {
     name: "octavia-create",
     lab: true,
+    focus: /^(octavia|neutron):|^kube:PATCH/,
     async arrange(stage) {
       const { berth, create } = await octaviaScene(stage, MANAGED);
       return { berth, steps: [create()] };
     },
   },
-  onceServed("octavia-edit", ({ serves }, { kube }) => ({
+  onceServed("octavia-edit", /^(octavia|neutron):(POST|PUT|DELETE)/, ({ serves }, { kube }) => ({
     name: "change the port",
     act: () => kube.patchService(WEB, { spec: { ports: [{ name: "p0", ...HTTPS }] } }),
     until: () => serves([443]),
   })),
-  onceServed("octavia-delete", ({ remove }) => remove),
-  onceServed("octavia-vanished", ({ forceDelete, isGone }) => ({
-    name: "delete, finalizer and all",
-    whileDown: true,
-    act: forceDelete,
-    until: isGone,
-  })),
-  onceServed("octavia-recreated", ({ forceDelete, serves }, { kube }) => ({
+  onceServed("octavia-delete", /:(PUT|DELETE|PATCH):/, ({ remove }) => remove),
+  onceServed(
+    "octavia-vanished",
+    /:DELETE:|^kube:GET:\/services|^octavia:GET:\/loadbalancers/,
+    ({ forceDelete, isGone }) => ({
+      name: "delete, finalizer and all",
+      whileDown: true,
+      act: forceDelete,
+      until: isGone,
+    }),
+  ),
+  onceServed("octavia-recreated", /:PUT:|:DELETE:\/security-groups\//, ({ forceDelete, serves }, { kube }) => ({
     name: "delete and create again",
     whileDown: true,
     async act() {
