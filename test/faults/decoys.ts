@@ -25,6 +25,18 @@ export async function plantDecoys({ ids, create, must }: Cloud) {
   await expose(undefined, `Floating IP for Kubernetes external service default/decoy ${mark} from cluster kubernetes`);
 }
 
+/** Bait for the sweeps: another cluster's load balancer with no Service here, and its port with no server. */
+export async function plantOrphanDecoys({ ids, create, createLoadBalancer }: Cloud) {
+  if (!ids.network) return;
+  const name = "kube_service_kubernetes_default_decoy";
+  await createLoadBalancer({ name, tags: [name, `[berth-ccm.dev/v1 octavia ${STRANGER}]`] });
+  await create("neutron", "port", {
+    network_id: ids.network,
+    name: "berth:00000000-0000-4000-a000-000000000000:decoy",
+    description: `berth-ccm.dev/cluster=${STRANGER}`,
+  });
+}
+
 /** A server comes with an address pair of its user's, in the list that berth edits. */
 export const withDecoyPair =
   ({ createServer, must }: Cloud): Cloud["createServer"] =>

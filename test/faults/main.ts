@@ -72,6 +72,7 @@ async function main() {
       const isAsked = replays?.includes(what);
       if (isAsked || (replays && failures.length > 0)) console.log(journal.join("\n"));
       if (what.includes(":") && !struck) console.log(`not reached: ${what}`);
+      else if (lab && failures.length === 0) console.log(`passed: ${what}`);
       if (failures.length === 0) return;
       console.log(`FAILED hack/faults.sh${lab ? " --lab" : ""} --replay '${what}'`);
       for (const failure of isAsked ? failures : failures.slice(0, 5)) console.log(`  ${failure}`);

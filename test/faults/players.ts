@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { defer } from "../support/cleanup.ts";
 import { repository } from "../support/paths.ts";
 import { ApiServers } from "./api-server.ts";
+import { labProjects, simulatedProjects } from "./projects.ts";
 import { type Outcome, type ReplayOptions, replay } from "./replay.ts";
 import type { Scenario } from "./scenario.ts";
 
@@ -14,7 +15,8 @@ export type Player = (scenario: Scenario, options?: ReplayOptions) => Promise<Ou
 /** In this process, with API servers of its own that last until `cleanUp`. */
 export function localPlayer({ lab = false } = {}): Player {
   const servers = new ApiServers();
-  return (scenario, options) => replay(scenario, { servers, lab }, options);
+  const projects = lab ? labProjects() : simulatedProjects;
+  return (scenario, options) => replay(scenario, { servers, projects, lab }, options);
 }
 
 /** In a child process, which takes its API servers down when this one lets go of it. */

@@ -69,7 +69,7 @@ export interface StageCluster {
   readonly kube: ReturnType<typeof objects> & ReturnType<typeof workloads>;
 }
 
-/** The first cluster, and a new project that already holds the decoys. A new server's port gets one too. */
+/** The first cluster, and a project that holds only its network and the decoys. A new server's port gets one too. */
 export interface Stage extends StageCluster {
   /** Only berth's calls are faulted. Leave `fault` and `calls` to the explorer. */
   readonly cloud: Cloud;

@@ -1,5 +1,5 @@
 import { startRecordingAgent } from "../support/agent.ts";
-import { type Cloud, startCloud } from "../support/cloud.ts";
+import type { Cloud } from "../support/cloud.ts";
 import { startLbaasAgent } from "../support/lbaas-agent.ts";
 import { forwardsOf } from "../support/lbaas-model.ts";
 import { objects } from "../support/objects.ts";
@@ -8,7 +8,8 @@ import { workloads } from "../support/workloads.ts";
 import type { ApiServers } from "./api-server.ts";
 import type { Party } from "./calls.ts";
 import type { StageClock } from "./clock.ts";
-import { plantDecoys, withDecoyPair } from "./decoys.ts";
+import { withDecoyPair } from "./decoys.ts";
+import type { Projects } from "./projects.ts";
 import type { Scenario, Stage, StageCluster } from "./scenario.ts";
 import { Witness } from "./witness.ts";
 
@@ -16,7 +17,8 @@ export const CLUSTER_IDS = ["first", "second"];
 
 export interface Venue {
   readonly servers: ApiServers;
-  /** The real OpenStack lab, in place of the simulator. */
+  readonly projects: Projects;
+  /** Whether the projects are on the real OpenStack lab, where time really passes. */
   readonly lab?: boolean;
 }
 
@@ -39,11 +41,9 @@ const forwardsInLbaas = (config) =>
   }));
 
 /** Builds all that a scenario plays on. `cleanUp` takes it down. */
-export async function setStage(scenario: Scenario, { servers, lab }: Venue, clock: StageClock) {
-  const pause = lab ? undefined : (ms: number) => (clock.elapsed += ms);
-  const project = await startCloud(lab ? "lab" : "simulator", { ...scenario.cloud, direct: true, pause });
+export async function setStage(scenario: Scenario, { servers, projects }: Venue, clock: StageClock) {
+  const project = await projects(scenario.cloud ?? {}, clock);
   const cloud: Cloud = { ...project, createServer: withDecoyPair(project) };
-  await plantDecoys(cloud);
 
   const witness = new Witness(cloud);
   const actors: (() => unknown)[] = [];

@@ -27,21 +27,32 @@ async function createNetwork({ create, must }, publicNetwork: string, cidr: stri
   return { network, subnet, subnet6, router };
 }
 
-/** Deletes all that a project holds. It acts as the project's user, and so can touch nothing of anyone else's. */
-async function empty(member, project: string, { deleteServer, deleteLoadBalancer }) {
-  const owned = (plural: string) => member.list("neutron", plural, `project_id=${project}`);
+/**
+ * Deletes all that a project holds, but for the Neutron resources and routes whose ID or destination is `kept`. It acts
+ * as the project's user, and so can touch nothing of anyone else's.
+ */
+async function empty(member, project: string, { deleteServer, deleteLoadBalancer }, kept = new Set<string>()) {
+  const all = (plural: string) => member.list("neutron", plural, `project_id=${project}`);
+  const owned = async (plural: string) => (await all(plural)).filter(({ id }) => !kept.has(id));
   const remove = (plural: string) => (item) => member.must("neutron", "DELETE", `/${plural}/${item.id}`);
   await each(await member.list("octavia", "loadbalancers"), ({ id }) => deleteLoadBalancer(id));
   await each(await member.list("nova", "servers"), ({ id }) => deleteServer(id));
   await each(await owned("floatingips"), remove("floatingips"));
-  const routed = (await owned("routers")).filter(({ routes }) => routes.length > 0);
-  await each(routed, ({ id }) => member.must("neutron", "PUT", `/routers/${id}`, { router: { routes: [] } }));
+  for (const router of await all("routers")) {
+    const routes = router.routes.filter(({ destination }) => kept.has(destination));
+    if (routes.length < router.routes.length)
+      await member.must("neutron", "PUT", `/routers/${router.id}`, { router: { routes } });
+  }
   await each(await owned("ports"), (port) =>
     port.device_owner === "network:router_interface"
       ? member.must("neutron", "PUT", `/routers/${port.device_id}/remove_router_interface`, { port_id: port.id })
       : remove("ports")(port),
   );
   await each(["routers", "networks"], async (plural) => each(await owned(plural), remove(plural)));
+  await each(
+    (await owned("security-groups")).filter(({ name }) => name !== "default"),
+    remove("security-groups"),
+  );
 }
 
 /** The security groups, of which only an administrator can delete the default one, and the quotas. */
@@ -109,6 +120,7 @@ export async function createProject(
     user,
     credentials,
     setQuota,
+    empty: (kept: Set<string>) => empty(member, project, { ...servers, ...balancers }, kept),
     /** As in `{ loadbalancer: 1 }`, or `listener`, `pool`, `member` or `healthmonitor`. */
     setOctaviaQuota: (quota) => admin.must("octavia", "PUT", `/quotas/${project}`, { quota }),
     /** A user with no role anywhere. */
