@@ -15,5 +15,14 @@ async function answer({ name, options }) {
   );
 }
 
-process.on("message", (request) => void answer(request).then((reply) => process.connected && process.send(reply)));
-await runScript(() => once(process, "disconnect").then(() => 0));
+let playing: Promise<unknown> | undefined;
+process.on("message", (request) => {
+  playing = answer(request).then((reply) => process.connected && process.send(reply));
+});
+
+await runScript(async () => {
+  await once(process, "disconnect");
+  // A replay that went on would fill the lab's project again while it is being emptied.
+  await playing;
+  return 0;
+});
