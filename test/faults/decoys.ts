@@ -26,10 +26,11 @@ export async function plantDecoys({ ids, create, must }: Cloud) {
 }
 
 /** Bait for the sweeps: another cluster's load balancer with no Service here, and its port with no server. */
-export async function plantOrphanDecoys({ ids, create, createLoadBalancer }: Cloud) {
+export async function plantOrphanDecoys(cloud: Cloud) {
+  const { ids, create } = cloud;
   if (!ids.network) return;
   const name = "kube_service_kubernetes_default_decoy";
-  await createLoadBalancer({ name, tags: [name, `[berth-ccm.dev/v1 octavia ${STRANGER}]`] });
+  await cloud.createLoadBalancer({ name, tags: [name, `[berth-ccm.dev/v1 octavia ${STRANGER}]`] });
   await create("neutron", "port", {
     network_id: ids.network,
     name: "berth:00000000-0000-4000-a000-000000000000:decoy",

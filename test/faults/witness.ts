@@ -81,7 +81,7 @@ export class Witness {
       this.#lastLists.set(id, lists);
       const named = withNames(lists[0]);
       clusters[id] = {
-        ...(isNew && { objects: lists.flat() }),
+        ...(isNew && { objects: lists.flat().map(withoutServerPort) }),
         tables: Object.fromEntries(gateways.map((read, index) => [`gateway-${index + 1}`, read()?.map(named)])),
         deliveries: Object.fromEntries(sinks.map((read, index) => [`sink-${index + 1}`, read()])),
         leases,
@@ -89,6 +89,13 @@ export class Witness {
     }
     return clusters;
   }
+}
+
+/** Each API server has a port of its own, which its Service shows, and a clean run may have had another server. */
+function withoutServerPort(object) {
+  const { kind, metadata, spec } = object;
+  if (kind !== "Service" || metadata.namespace !== "default" || metadata.name !== "kubernetes") return object;
+  return { ...object, spec: { ...spec, ports: spec.ports.map((port) => ({ ...port, targetPort: 0 })) } };
 }
 
 /** The API server draws node ports and cluster IPs at random, so backends are compared by whose they are. */
