@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { type ClientHttp2Session, connect } from "node:http2";
+import { type ClientHttp2Session, connect, type SecureClientSessionOptions } from "node:http2";
 import { join } from "node:path";
 import { defer, startLasting } from "../support/cleanup.ts";
 import { ApiFailure, type Cluster, startCluster } from "../support/cluster.ts";
@@ -12,8 +12,17 @@ const PARTS = /^(\/(?:api|apis\/[^/]+)\/[^/]+)(\/namespaces\/[^/]+(?=\/))?\/([^/
 
 const pluralOf = (target: string) => PARTS.exec(target)?.[3];
 
-function open(session: ClientHttp2Session, { method, target, headers, body }: Request) {
-  const stream = session.request({ ...endToEnd(headers), ":method": method, ":path": target }, { endStream: !body });
+type Session = () => ClientHttp2Session;
+
+/** The API server closes a connection that is idle, as a second cluster's is while other scenarios play. */
+function lastingSession(url: string, options: SecureClientSessionOptions): Session {
+  let session = connect(url, options);
+  defer(() => session.destroy());
+  return () => (session.closed || session.destroyed ? (session = connect(url, options)) : session);
+}
+
+function open(session: Session, { method, target, headers, body }: Request) {
+  const stream = session().request({ ...endToEnd(headers), ":method": method, ":path": target }, { endStream: !body });
   if (body) stream.end(body);
   return stream.setEncoding("utf8");
 }
@@ -21,8 +30,8 @@ function open(session: ClientHttp2Session, { method, target, headers, body }: Re
 /** A real API server that serves one replay after another. Every write goes through here, so it knows what changed. */
 export class ApiServer {
   readonly cluster: Cluster;
-  readonly #asBerth: ClientHttp2Session;
-  readonly #asAdmin: ClientHttp2Session;
+  readonly #asBerth: Session;
+  readonly #asAdmin: Session;
   /** The paths of the objects that this replay has made. */
   readonly #made = new Set<string>();
   readonly #lists = new Map<string, Promise<object[]>>();
@@ -37,9 +46,8 @@ export class ApiServer {
     const { url, ca, dir } = cluster;
     const [cert, key] = ["admin.crt", "admin.key"].map((name) => readFileSync(join(dir, "pki", name)));
     this.cluster = cluster;
-    this.#asBerth = connect(url, { ca });
-    this.#asAdmin = connect(url, { ca, cert, key });
-    for (const session of [this.#asBerth, this.#asAdmin]) defer(() => session.destroy());
+    this.#asBerth = lastingSession(url, { ca });
+    this.#asAdmin = lastingSession(url, { ca, cert, key });
   }
 
   installCRDs = () => (this.#crds ??= installInterfaceAPI(this.cluster));
@@ -82,7 +90,7 @@ export class ApiServer {
     await Promise.all([...this.#made].map((path) => this.remove(path)));
   }
 
-  async #exchange(session: ClientHttp2Session, request: Request): Promise<Answer> {
+  async #exchange(session: Session, request: Request): Promise<Answer> {
     const stream = open(session, request);
     let text = "";
     stream.on("data", (chunk) => (text += chunk));
