@@ -55,8 +55,8 @@ export class Provenance {
     return [this.#owners.get(text), this.ownerOf(subject), this.holderOf(subject)].includes(cluster);
   }
 
-  isSpared({ id, floating_ip_address = id, description = "" }: Resource): boolean {
-    return this.#spared.has(floating_ip_address) || description.includes("[berth-ccm.dev/v1 kept ");
+  isSpared({ id, floating_ip_address = id, description }: Resource): boolean {
+    return this.#spared.has(floating_ip_address) || (description ?? "").includes("[berth-ccm.dev/v1 kept ");
   }
 
   record({ after, writer, changes }: Transition): void {
