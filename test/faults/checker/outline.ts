@@ -12,7 +12,7 @@ const KINDS = ["Service", "Node", "InterfacePolicy", "NodeInterfaceSet", "NodeNe
 
 /** Fields, at any depth, that tell when or after how many tries something came about. */
 const HISTORY =
-  /^(created(_at)?|updated(_at)?|revision_number|operating_status|observedGeneration|last\w+Time|releasingSince|timeAdded|message|port_details|dns_assignment|binding:vif_\w+)$/;
+  /^(created(_at)?|updated(_at)?|revision_number|standard_attr_id|operating_status|observedGeneration|last\w+Time|releasingSince|timeAdded|message|port_details|dns_assignment|binding:vif_\w+)$/;
 
 /** Some annotations hold JSON, whose lists have no order either. */
 function parsed(text: string): unknown {
