@@ -16,9 +16,12 @@ type Session = () => ClientHttp2Session;
 
 /** The API server closes a connection that is idle, as a second cluster's is while other scenarios play. */
 function lastingSession(url: string, options: SecureClientSessionOptions): Session {
-  let session = connect(url, options);
+  // A session that fails does so through its streams as well.
+  let session = connect(url, options).on("error", () => {});
   defer(() => session.destroy());
-  return () => (session.closed || session.destroyed ? (session = connect(url, options)) : session);
+  // A session that fails does so through its streams as well.
+  return () =>
+    (session.closed || session.destroyed ? (session = connect(url, options)) : session).on("error", () => {});
 }
 
 function open(session: Session, { method, target, headers, body }: Request) {

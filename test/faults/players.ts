@@ -31,7 +31,8 @@ export function forkedPlayer({ lab = false } = {}): Player {
     return exited;
   });
   return async ({ name }, options) => {
-    child.send({ name, options });
+    // If it cannot be sent, the child has ended.
+    child.send({ name, options }, () => {});
     const [reply] = await Promise.race([once(child, "message"), exited]);
     if (!reply?.outcome) throw new Error(reply?.error ?? `a worker ended while it played ${name}`);
     return reply.outcome;
