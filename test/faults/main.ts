@@ -64,11 +64,13 @@ async function main() {
     return [];
   }
 
+  let played = 0;
   const tallies = await explore({
     scenarios,
     players: jobs === 1 ? [localPlayer({ lab })] : Array.from({ length: jobs }, () => forkedPlayer({ lab })),
     choose,
     onOutcome(what, { failures, journal, struck }) {
+      if (++played % 100 === 0) console.error(`${played} runs in ${Math.round(process.uptime())} s`);
       const isAsked = replays?.includes(what);
       if (isAsked || (replays && failures.length > 0)) console.log(journal.join("\n"));
       if (what.includes(":") && !struck) console.log(`not reached: ${what}`);
