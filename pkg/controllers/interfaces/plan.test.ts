@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
+import { fc } from "../../../test/support/seeded.ts";
 import type { InterfacePort } from "../../cloudprovider/interfaces.ts";
 import { entryFor } from "./entry.ts";
 import { planInterfaces } from "./plan.ts";
 import type { WantedSlot } from "./policy/wanted.ts";
-import type { Decision, Situation } from "./situation.ts";
+import { type Decision, isWork, type Situation } from "./situation.ts";
 import { planSweep } from "./sweep.ts";
 
 const [SERVER, SLOT, NOW] = ["cloud:///1", "p/data/0", Date.parse("2030-01-01T00:00:00Z")];
@@ -198,4 +199,56 @@ test("the sweep takes only old, free ports of servers that no pass looks after",
   expect(swept(false, true)).toEqual([["old"], ["attached", "taken"]]);
   expect(swept(false, false)).toEqual([["old", "attached"], ["taken"]]);
   expect(swept(true, true)).toEqual([[], []]);
+});
+
+test("in any situation, work touches only berth's own ports on this server, and none that is wanted or frozen", () => {
+  const SLOTS = ["p/data/0", "p/data/1", "q/data/0"];
+  const [slot, id] = [fc.constantFrom(...SLOTS), fc.constantFrom("a", "b", "c", "d")];
+  const server = fc.constantFrom(SERVER, SERVER, "cloud:///2");
+  const own = fc.record({ kind: fc.constant("own"), providerID: server, slot });
+  const mark = fc.oneof(own, own, fc.constantFrom({ kind: "none" }, { kind: "other" }));
+  const ports = fc.uniqueArray(fc.record({ id, mark, attachedTo: fc.option(server, { nil: undefined }) }), {
+    selector: (one) => one.id,
+  });
+  const recorded = fc.record({
+    slot,
+    portID: id,
+    origin: fc.constantFrom("Created", "Adopted"),
+    state: fc.constantFrom("Present", "Releasing"),
+    releasingSince: fc.constant(new Date(0).toISOString()),
+  });
+  const entries = fc
+    .uniqueArray(recorded, { selector: (one) => one.slot })
+    .filter((all) => new Set(all.map(({ portID }) => portID)).size === all.length);
+  const source = fc.constantFrom("Create", "Adopt", "AdoptOrCreate");
+  const situations = fc.record({ ports, entries, source, slots: fc.subarray(SLOTS), frozen: fc.subarray(["q"]) });
+
+  const kinds = new Set();
+  fc.assert(
+    fc.property(situations, (given) => {
+      const decisions = plan({
+        slots: given.slots.map((name) => want({ source: given.source }, name)),
+        frozen: given.frozen,
+        ports: [primary, ...given.ports.map((one) => port(one.id, one))],
+        entries: given.entries.map(entry),
+      });
+      const filled = decisions.flatMap((one) => one.entry?.portID ?? []);
+      expect(filled).toEqual([...new Set(filled)]);
+      expect(filled).not.toContain(primary.id);
+      for (const work of decisions.filter(isWork)) {
+        kinds.add(work.kind);
+        expect(given.frozen).not.toContain(work.slot[0]);
+        const portID = work.kind === "down" ? work.portID : work.port?.id;
+        if (portID === undefined) continue;
+        const touched = given.ports.find((one) => one.id === portID);
+        expect(touched.mark).toMatchObject({ kind: "own", providerID: SERVER });
+        expect([SERVER, undefined]).toContain(touched.attachedTo);
+        const before = given.entries.find((one) => one.portID === portID);
+        expect(before?.origin).not.toBe("Adopted");
+        if (work.kind === "down") expect(before?.state).not.toBe("Present");
+      }
+    }),
+    { numRuns: 500 },
+  );
+  expect(kinds).toEqual(new Set(["up", "down"]));
 });
