@@ -17,11 +17,10 @@ type Session = () => ClientHttp2Session;
 /** The API server closes a connection that is idle, as a second cluster's is while other scenarios play. */
 function lastingSession(url: string, options: SecureClientSessionOptions): Session {
   // A session that fails does so through its streams as well.
-  let session = connect(url, options).on("error", () => {});
+  const dial = () => connect(url, options).on("error", () => {});
+  let session = dial();
   defer(() => session.destroy());
-  // A session that fails does so through its streams as well.
-  return () =>
-    (session.closed || session.destroyed ? (session = connect(url, options)) : session).on("error", () => {});
+  return () => (session.closed || session.destroyed ? (session = dial()) : session);
 }
 
 function open(session: Session, { method, target, headers, body }: Request) {
