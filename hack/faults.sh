@@ -17,4 +17,4 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 [[ ${1:-} != -h && ${1:-} != --help ]] || { usage; exit; }
 install_packages
-exec node --max-semi-space-size=64 --import tsx test/faults/main.ts "$@"
+exec node --import tsx test/faults/main.ts "$@"

@@ -63,7 +63,7 @@ export class Instance {
   readonly #pending: Pending[] = [];
   readonly #arrived: Pending[] = [];
   readonly watches: Watch[] = [];
-  /** By collection. */
+  /** What the latest list of each collection held. */
   readonly known = new Map<string, Known>();
   /** The paths of the Leases that it has taken. */
   readonly leases = new Set<string>();

@@ -2,7 +2,7 @@ import { parseArgs } from "node:util";
 import { columns, runScript } from "../../hack/script.ts";
 import { allScenarios } from "./catalog.ts";
 import { explore, type Tally } from "./explorer.ts";
-import { forkedPlayer, localPlayer } from "./players.ts";
+import { forkedPlayer } from "./players.ts";
 import { formatPoint, type Point, parsePoint, sample, strikesCreate } from "./points.ts";
 import type { Scenario } from "./scenario.ts";
 
@@ -67,7 +67,7 @@ async function main() {
   let played = 0;
   const tallies = await explore({
     scenarios,
-    players: jobs === 1 ? [localPlayer({ lab })] : Array.from({ length: jobs }, () => forkedPlayer({ lab })),
+    players: Array.from({ length: jobs }, () => forkedPlayer({ lab })),
     choose,
     onOutcome(what, { failures, journal, struck }) {
       if (++played % 100 === 0) console.error(`${played} runs in ${Math.round(process.uptime())} s`);

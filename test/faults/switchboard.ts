@@ -134,7 +134,9 @@ export class Switchboard {
     if (!party) throw new Error(`berth called ${pending.request.headers.host}, which is not on the stage`);
     const request = tamper?.(party, pending.request) ?? pending.request;
     if (party === "kube" && request.target.includes("watch=true")) {
-      const known = instance.known.get(collectionOf(request.target));
+      // Two informers may watch one collection, each at its own pace.
+      const resumed = instance.watches.findLast((watch) => watch.isResumedBy(request));
+      const known = new Map(resumed?.known ?? instance.known.get(collectionOf(request.target)));
       instance.watches.push(new Watch(request, response, { server: instance.deployment.server, clock, known }));
       return;
     }
@@ -232,7 +234,6 @@ export class Switchboard {
     if (method === "GET" && target.includes("limit=")) {
       const collection = collectionOf(target);
       const earlier = target.includes("continue=") ? instance.known.get(collection) : [];
-      if (instance.watches.some((watch) => watch.open && watch.collection === collection)) return;
       instance.known.set(collection, new Map([...earlier, ...knownFrom(JSON.parse(answer.text).items)]));
     } else if (method !== "GET" && target.includes("/leases")) {
       instance.leases.add(`${target.replace(/\/leases.*/, "/leases")}/${JSON.parse(answer.text).metadata.name}`);

@@ -19,16 +19,18 @@ export function collectionOf(target: string) {
   return selectors.length > 0 ? `${path}?${new URLSearchParams(selectors)}` : path;
 }
 
+const versionOf = ({ target }: Request) => new URLSearchParams(target.split("?")[1]).get("resourceVersion");
+
 export const knownFrom = (items): Known =>
   new Map(items.map(({ metadata }) => [metadata.uid, metadata.resourceVersion]));
 
 /** One of berth's watches on the real API server. Its events wait here until the stage hands them over. */
 export class Watch {
   readonly collection: string;
+  readonly known: Known;
   readonly #server: ApiServer;
   readonly #response: ServerResponse;
   readonly #clock: StageClock;
-  readonly #known: Known;
   readonly #waiting = [];
   readonly #news = new EventEmitter();
   readonly #cancel: () => void;
@@ -41,8 +43,8 @@ export class Watch {
     this.#server = server;
     this.#response = response;
     this.#clock = clock;
-    this.#known = known;
-    this.#version = new URLSearchParams(request.target.split("?")[1]).get("resourceVersion");
+    this.known = known;
+    this.#version = versionOf(request);
 
     const stream = server.watch(request);
     let partial = "";
@@ -60,12 +62,16 @@ export class Watch {
     this.#bookmarkLater();
   }
 
+  isResumedBy(request: Request) {
+    return collectionOf(request.target) === this.collection && versionOf(request) === this.#version;
+  }
+
   /** The next event, or undefined once berth knows all that the API server holds. */
   async peek() {
     while (this.open && !this.#stalled) {
       if (this.#waiting.length > 0) return this.#waiting[0];
       const actual = knownFrom(await this.#server.list(this.collection));
-      const known = this.#known;
+      const known = this.known;
       if (actual.size === known.size && [...actual].every(([uid, version]) => known.get(uid) === version)) break;
       if (this.#waiting.length > 0 || !this.open) continue;
       await once(this.#news, "news", { signal: AbortSignal.timeout(LONGEST_LAG_MS) }).catch((cause) => {
@@ -78,8 +84,8 @@ export class Watch {
   deliver() {
     const event = this.#waiting.shift();
     const { uid, resourceVersion } = event.object?.metadata ?? {};
-    if (event.type === "DELETED") this.#known.delete(uid);
-    else if (uid) this.#known.set(uid, resourceVersion);
+    if (event.type === "DELETED") this.known.delete(uid);
+    else if (uid) this.known.set(uid, resourceVersion);
     this.#version = resourceVersion ?? this.#version;
     this.#send(event);
   }
