@@ -8,6 +8,8 @@ export interface AddressPort {
   readonly addresses: readonly PortAddress[];
   /** As `saveHostIP` saved it. The port may have lost that address since. */
   readonly hostIP?: string | undefined;
+  /** A `fence` that was cut short has left something on the port, which the next one removes. */
+  readonly halfFenced?: boolean;
 }
 
 /**

@@ -13,6 +13,7 @@ export interface Situation {
 /** One request to the cloud. None both removes and adds: Neutron would keep the address that was to go. */
 export type Change =
   | { readonly kind: "saveHostIP"; readonly address: string }
+  | { readonly kind: "finishFence" }
   | { readonly kind: "remove"; readonly addresses: readonly string[] }
   | { readonly kind: "add"; readonly count: number };
 
@@ -83,6 +84,7 @@ export function nextChange(situation: Situation): Change | undefined {
   const hostIP = hostIPOf(situation);
   if (hostIP === undefined) return pool.releasing ? undefined : { kind: "add", count: 1 };
   if (hostIP !== port.hostIP) return { kind: "saveHostIP", address: hostIP };
+  if (port.halfFenced) return { kind: "finishFence" };
   if (pool.scaler.mode === "Static") return undefined;
 
   const [held, listed] = [podAddresses(situation), released(situation)];

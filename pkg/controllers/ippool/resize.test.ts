@@ -154,6 +154,15 @@ describe("in a race", () => {
     await it.agrees();
   });
 
+  test("the tag of a fence that was cut short is taken off", async () => {
+    const it = await scene();
+    await it.request(2);
+    const { tags } = await it.port();
+    await it.retag([...tags, "berth-fence=4"]);
+    expect(await it.request(2)).toEqual(["tags"]);
+    expect((await it.port()).tags).toEqual(tags);
+  });
+
   test("an address that another adds to the port meanwhile is kept", async () => {
     const it = await scene();
     await it.request(2);

@@ -112,6 +112,8 @@ class Pass {
       let answer: AddressPort | "outdated";
       if (change.kind === "saveHostIP") {
         answer = await addresses.saveHostIP(port, change.address, this.#signal);
+      } else if (change.kind === "finishFence") {
+        answer = await addresses.fence(port, this.#signal);
       } else if (change.kind === "remove") {
         if (!(await this.#stillReleased(change.addresses))) return OVERTAKEN;
         answer = await addresses.unassign(port, change.addresses, this.#signal);

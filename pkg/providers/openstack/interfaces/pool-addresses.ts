@@ -22,9 +22,11 @@ type Changed = Promise<AddressPort | "outdated">;
 const toNumber = (address: string): number =>
   ipaddr.IPv4.parse(address).octets.reduce((sum, octet) => sum * 256 + octet, 0);
 
+const isFenced = (tags: readonly string[]): boolean => tags.some((tag) => tag.startsWith(FENCE_TAG));
+
 function poolView({ id, addresses, tags }: InterfacePort, revision: number | undefined): AddressPort {
   const hostIP = tags.find((tag) => tag.startsWith(HOST_IP_TAG))?.slice(HOST_IP_TAG.length);
-  return { id, revision, addresses, hostIP };
+  return { id, revision, addresses, hostIP, ...(isFenced(tags) && { halfFenced: true }) };
 }
 
 /** Pools of IPv4 addresses as the `fixed_ips` of Neutron ports. */
@@ -87,7 +89,9 @@ export class NeutronAddresses implements Addresses {
 
   fence(seen: AddressPort, signal: AbortSignal): Changed {
     return this.#change(seen, signal, async (port) => {
-      const fenced = await this.#tag(port, FENCE_TAG, String(port.revision_number), signal);
+      const fenced = isFenced(port.tags)
+        ? port
+        : await this.#tag(port, FENCE_TAG, String(port.revision_number), signal);
       return fenced && this.#tag(fenced, FENCE_TAG, undefined, signal);
     });
   }
