@@ -98,7 +98,7 @@ describe("a Dynamic pool", () => {
     expect(await it.request(4, [ips[0]])).toEqual([4, 5]);
     expect(it.status().ips).toEqual(ips.slice(1));
     expect(await it.request(4, [ips[0]])).toEqual([]);
-    expect(await it.request(4)).toEqual(["tags"]);
+    expect(await it.request(4)).toEqual(["tags", "tags"]);
     expect(it.status().ips).toEqual(ips);
   });
 
