@@ -66,7 +66,8 @@ describe("a secondary interface", () => {
     const placement = await interfaces.resolve({ subnet: { id: storage.subnetID } }, signal);
     const { mtu } = (await cloud.must("neutron", "GET", `/networks/${storage.networkID}`)).network;
     const port = await create(server, storage);
-    expect(placement).toEqual({ ...storage, mtu, portSecurity: true, securityGroupIDs: port.securityGroupIDs });
+    const subnet = { family: "IPv4", dhcp: true };
+    expect(placement).toEqual({ ...storage, subnet, mtu, portSecurity: true, securityGroupIDs: port.securityGroupIDs });
     const named = { network: { name: "10.20.0.0/24" }, securityGroups: [{ name: "clients" }] };
     const { securityGroupIDs } = await interfaces.resolve(named, signal);
 
