@@ -9,14 +9,13 @@ export async function runScript(main: () => Promise<number>) {
       process.on(signal, () => resolve(128 + constants.signals[signal]));
     }
   });
-  const status = await Promise.race([main(), interrupted]).catch((error) => {
-    for (const program of programs) console.error(logTail(program, 20));
-    return report(error);
-  });
+  const status = await Promise.race([main(), interrupted]).catch(report);
   process.exit(await cleanUp().then(() => status, report));
 }
 
-function report(error: unknown) {
+/** Prints a failure, after the end of the log of each program that was started, and gives the exit status. */
+export function report(error: unknown) {
+  for (const program of programs.splice(0)) console.error(logTail(program, 20));
   console.error(`error: ${error instanceof Error ? error.message : String(error)}`);
   return 1;
 }

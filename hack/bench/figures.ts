@@ -1,20 +1,33 @@
+/** What a figure's median, divided by its reference's, has to be. */
+export type RatioGoal = { readonly atMost: number } | { readonly below: number } | { readonly atLeast: number };
+
 export interface Figure {
   readonly what: string;
   readonly unit: string;
   readonly samples: readonly number[];
   /** The most that the median may be. */
   readonly target?: number;
-  /** For a time: the same machine's floor, sampled in turn with it. The ratio travels better than the time. */
+  /** Sampled on the same machine, in turn with the figure. The ratio travels better than the time. */
   readonly reference?: readonly number[];
+  /** Names the reference. */
+  readonly against?: string;
+  readonly ratio?: RatioGoal;
+}
+
+export interface Run {
+  /** How often to repeat the timed part. */
+  readonly rounds: number;
+  readonly progress: (text: string) => void;
 }
 
 export interface Benchmark {
   readonly name: string;
   readonly about: string;
-  /** It runs on the OpenStack lab, and a run of all benchmarks skips it if there is none. */
+  /** A run of all benchmarks skips one whose need is not met. */
   readonly needsLab?: true;
+  readonly needsRoot?: true;
   /** What it leaves with `defer` is undone before the next one runs. */
-  run(): Promise<Figure[]>;
+  run(run: Run): Promise<Figure[]>;
 }
 
 export function median(samples: readonly number[]) {
@@ -26,23 +39,3 @@ export function median(samples: readonly number[]) {
 /** The least sample that this share of them does not exceed. */
 export const percentile = (samples: readonly number[], percent: number) =>
   samples.toSorted((a, b) => a - b)[Math.ceil((samples.length * percent) / 100) - 1];
-
-/** A figure without samples has missed. */
-export const missed = ({ samples, target = Number.POSITIVE_INFINITY }: Figure) => !(median(samples) <= target);
-
-const rounded = (value: number) => String(Number(value.toFixed(value < 10 ? 1 : 0)));
-
-export const HEADINGS = ["Figure", "Median", "Range", "Samples", "Reference", "Ratio", "Target"];
-
-export function row(figure: Figure) {
-  const { what, unit, samples, target, reference } = figure;
-  return [
-    what,
-    `${rounded(median(samples))} ${unit}`,
-    samples.length > 1 ? `${rounded(Math.min(...samples))}-${rounded(Math.max(...samples))}` : "",
-    String(samples.length),
-    reference ? `${rounded(median(reference))} ${unit}` : "",
-    reference ? (median(samples) / median(reference)).toFixed(1) : "",
-    target === undefined ? "" : `${target} ${unit}: ${missed(figure) ? "MISSED" : "met"}`,
-  ];
-}

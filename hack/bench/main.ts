@@ -1,36 +1,20 @@
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
 import { cleanUp } from "../../test/support/cleanup.ts";
-import { columns, runScript } from "../script.ts";
-import { burst } from "./burst.ts";
-import { cniAdd } from "./cni-add.ts";
-import { endpointLatency } from "./endpoints.ts";
-import { failover } from "./failover.ts";
-import { type Figure, HEADINGS, missed, row } from "./figures.ts";
-import { fleet } from "./fleet.ts";
-import { interfaceResync, interfaceSpeed } from "./interfaces.ts";
-import { nodeLatency, serviceLatency } from "./latency.ts";
-import { agentMemory, idleMemory } from "./memory.ts";
-import { nodeAgentMemory } from "./node-agent.ts";
-import { octaviaCalls } from "./octavia.ts";
-import { podBurst } from "./pod-burst.ts";
+import { columns, report, runScript } from "../script.ts";
+import { BENCHMARKS } from "./catalog.ts";
+import type { Benchmark } from "./figures.ts";
+import { record, type Result } from "./results.ts";
+import { HEADINGS, missed, row, summarize } from "./summary.ts";
 
-const BENCHMARKS = [
-  nodeLatency,
-  serviceLatency,
-  burst,
-  fleet,
-  idleMemory,
-  endpointLatency,
-  agentMemory,
-  failover,
-  nodeAgentMemory,
-  cniAdd,
-  octaviaCalls,
-  interfaceSpeed,
-  interfaceResync,
-  podBurst,
-];
+const OPTIONS = {
+  list: { type: "boolean" },
+  record: { type: "boolean" },
+  rounds: { type: "string", default: "3" },
+} as const;
+
+const NAMES = BENCHMARKS.map(({ name }) => name);
+const MACHINE = `Node.js ${process.versions.node} on ${availableParallelism()} cores of ${cpus()[0]?.model}`;
 
 function named(name: string) {
   const found = BENCHMARKS.find((benchmark) => benchmark.name === name);
@@ -38,31 +22,54 @@ function named(name: string) {
   return found;
 }
 
+function unmetNeed({ needsLab, needsRoot }: Benchmark) {
+  if (needsLab && !process.env.BERTH_OPENSTACK_LAB) return "it needs an OpenStack lab in $BERTH_OPENSTACK_LAB";
+  return needsRoot && process.getuid?.() !== 0 ? "it needs root" : undefined;
+}
+
+/** Leaves out what cannot run here, unless that was asked for by name. */
+function choose(names: readonly string[]) {
+  return (names.length > 0 ? names.map(named) : BENCHMARKS).filter((benchmark) => {
+    const need = unmetNeed(benchmark);
+    if (need && names.length > 0) throw new Error(`${benchmark.name} cannot run: ${need}`);
+    if (need) console.error(`${benchmark.name}: skipped, since ${need}`);
+    return !need;
+  });
+}
+
+async function measure(benchmark: Benchmark, rounds: number): Promise<Result> {
+  const began = performance.now();
+  const load = Number(loadavg()[0].toFixed(1));
+  const progress = (text: string) =>
+    console.error(`${((performance.now() - began) / 1000).toFixed(0).padStart(6)} s  ${text}`);
+  const figures = (await benchmark.run({ rounds, progress })).map(summarize);
+  progress("done");
+  return { machine: MACHINE, load, figures };
+}
+
 await runScript(async () => {
-  const { values, positionals } = parseArgs({ options: { list: { type: "boolean" } }, allowPositionals: true });
-  let chosen = positionals.length > 0 ? positionals.map(named) : BENCHMARKS;
+  const { values, positionals } = parseArgs({ options: OPTIONS, allowPositionals: true });
   if (values.list) {
-    for (const line of columns(chosen.map(({ name, about }) => [name, about]))) console.log(line.trimEnd());
+    for (const line of columns(BENCHMARKS.map(({ name, about }) => [name, about]))) console.log(line.trimEnd());
     return 0;
   }
+  if (!/^[1-9]\d*$/.test(values.rounds)) throw new Error(`--rounds: expected 1 or more, not "${values.rounds}"`);
 
-  if (positionals.length === 0 && !process.env.BERTH_OPENSTACK_LAB) {
-    for (const { name, needsLab } of chosen) {
-      if (needsLab) console.error(`${name}: skipped, since BERTH_OPENSTACK_LAB is not set`);
-    }
-    chosen = chosen.filter(({ needsLab }) => !needsLab);
-  }
-  const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, load ${loadavg()[0].toFixed(1)} at the start`;
-  const figures: Figure[] = [];
-  for (const benchmark of chosen) {
-    console.error(`${benchmark.name}: ${benchmark.about}`);
-    figures.push(...(await benchmark.run()));
+  const chosen = choose(positionals);
+  const results: Result[] = [];
+  for (const [index, benchmark] of chosen.entries()) {
+    console.error(`[${index + 1}/${chosen.length}] ${benchmark.name}: ${benchmark.about}`);
+    // One that breaks must not cost the figures of the others.
+    const result = await measure(benchmark, Number(values.rounds)).catch((error) => void report(error));
     await cleanUp();
+    if (result) results.push(result);
+    if (result && values.record) record(benchmark.name, result, NAMES);
   }
 
-  console.log(`\nNode.js ${process.versions.node} on ${machine}\n`);
+  const figures = results.flatMap((result) => result.figures);
+  console.log(`\n${MACHINE}\n`);
   for (const line of columns([HEADINGS, HEADINGS.map(() => "---"), ...figures.map(row)], " | ")) {
     console.log(`| ${line} |`);
   }
-  return figures.some(missed) ? 1 : 0;
+  return results.length < chosen.length || figures.some(missed) ? 1 : 0;
 });

@@ -1,0 +1,29 @@
+import { burst } from "./burst.ts";
+import { cniAdd } from "./cni-add.ts";
+import { endpointLatency } from "./endpoints.ts";
+import { failover } from "./failover.ts";
+import { fleet } from "./fleet.ts";
+import { interfaceResync, interfaceSpeed } from "./interfaces.ts";
+import { nodeLatency, serviceLatency } from "./latency.ts";
+import { agentMemory, idleMemory } from "./memory.ts";
+import { nodeAgentMemory } from "./node-agent.ts";
+import { octaviaCalls } from "./octavia.ts";
+import { podBurst } from "./pod-burst.ts";
+
+/** In the order in which they run and the manual shows them. */
+export const BENCHMARKS = [
+  nodeLatency,
+  serviceLatency,
+  burst,
+  fleet,
+  idleMemory,
+  endpointLatency,
+  agentMemory,
+  failover,
+  nodeAgentMemory,
+  cniAdd,
+  octaviaCalls,
+  interfaceSpeed,
+  interfaceResync,
+  podBurst,
+];
