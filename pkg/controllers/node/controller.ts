@@ -1,6 +1,7 @@
 import { Histogram } from "prom-client";
 import { RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { InstanceDetails, Instances, Lookup } from "../../cloudprovider/instances.ts";
+import { patiently } from "../../cloudprovider/waiting.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node } from "../../kube/objects.ts";
 import { nodes } from "../../kube/resources.ts";
@@ -8,7 +9,6 @@ import { periodically, type Reconcile, ReconcileLoop } from "../../runtime/loop.
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
 import { BeforeInitialize } from "../hooks/before-initialize.ts";
-import { patiently } from "../waiting.ts";
 import { PROVIDED_NODE_IP, planAddresses } from "./addresses.ts";
 import { laggingLabels, planInitialization, planUpkeep } from "./plan.ts";
 import { lookupFailed, type Problem, unmatched } from "./problems.ts";

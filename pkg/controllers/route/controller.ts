@@ -1,5 +1,6 @@
 import { Counter } from "prom-client";
 import type { Route, RouteChange, RouteFailure, Routes } from "../../cloudprovider/routes.ts";
+import { patiently } from "../../cloudprovider/waiting.ts";
 import { ConfigError } from "../../config/error.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node } from "../../kube/objects.ts";
@@ -10,7 +11,6 @@ import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
 import { Warnings } from "../node/warnings.ts";
 import { NodeWriter, replanning } from "../node/writer.ts";
-import { patiently } from "../waiting.ts";
 import { inputsOf, planRoutes, type RoutePlan } from "./plan.ts";
 import { type Verdict, verdictOn } from "./verdict.ts";
 

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { patiently } from "../../cloudprovider/waiting.ts";
 import type { Service } from "../../kube/objects.ts";
 import { keyOf, nodes, services } from "../../kube/resources.ts";
 import { ReconcileLoop } from "../../runtime/loop.ts";
@@ -6,7 +7,6 @@ import type { ControllerDefinition } from "../controller.ts";
 import { EndpointDirectory } from "../endpoints/directory.ts";
 import { Gate, needOf } from "../endpoints/gate.ts";
 import { whyNoLoadBalancers } from "../load-balancing.ts";
-import { patiently } from "../waiting.ts";
 import { isLeaving } from "./claim.ts";
 import { createHost, involvesLoadBalancer } from "./host.ts";
 import { NodeSyncs } from "./node-syncs.ts";

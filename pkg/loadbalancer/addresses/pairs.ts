@@ -1,11 +1,12 @@
 import { RefusedError, RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { L3Ports } from "../../cloudprovider/l3ports.ts";
+import { patiently } from "../../cloudprovider/waiting.ts";
 import type { GatewayConfig } from "../../config/config.ts";
 import { describeError } from "../../observability/logger.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import type { PlanExecutor } from "../../runtime/executor.ts";
 import { ReconcileLoop } from "../../runtime/loop.ts";
-import { done, type Outcome, wait } from "../../runtime/outcome.ts";
+import { done, type Outcome } from "../../runtime/outcome.ts";
 
 export interface PairsOptions {
   readonly config: Pick<GatewayConfig, "agents" | "additionalAddressPairs">;
@@ -34,7 +35,7 @@ export class AddressPairs {
     this.#options = options;
     const portIDs = options.config.agents.flatMap(({ portID }) => portID ?? []);
     this.#gatewayPorts = options.cloud.allowAddresses ? [...new Set(portIDs)] : [];
-    const reconcile = (portID: string, signal: AbortSignal) => this.#reconcile(portID, signal);
+    const reconcile = patiently((portID, signal) => this.#reconcile(portID, signal));
     this.#loop = new ReconcileLoop({ name: "gateway-address-pairs", workers: WORKERS, reconcile }, env);
   }
 
@@ -78,7 +79,7 @@ export class AddressPairs {
       }
       return done;
     } catch (error) {
-      if (error instanceof RetryLaterError) return wait(error.afterMs, error.message);
+      if (error instanceof RetryLaterError) throw error;
       const problem = `cannot edit the allowed address pairs of the gateway port ${portID}: ${describeError(error)}`;
       for (const [address, wish] of wishes) {
         const counts = wish.allowed || error instanceof RefusedError;

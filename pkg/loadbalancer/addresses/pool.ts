@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { RefusedError, RetryLaterError } from "../../cloudprovider/errors.ts";
+import { RefusedError } from "../../cloudprovider/errors.ts";
 import type { L3Port } from "../../cloudprovider/l3ports.ts";
 import type { Handover } from "../../cloudprovider/loadbalancer.ts";
+import { patiently } from "../../cloudprovider/waiting.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { ReconcileLoop } from "../../runtime/loop.ts";
-import { done, type Outcome, wait } from "../../runtime/outcome.ts";
+import { done, type Outcome } from "../../runtime/outcome.ts";
 import { Snapshot } from "../../runtime/snapshot.ts";
 import { type Address, type Kind, publicAddress } from "./address.ts";
 import { Listing } from "./listing.ts";
@@ -70,7 +71,7 @@ export class AddressPool {
       const known = [...this.#entries.values()].flatMap(({ address }) => address.port?.id ?? []);
       return Listing.take(options.cloud, known, env.clock.monotonic(), signal);
     });
-    const reconcile = (handle: string, signal: AbortSignal) => this.#reconcile(handle, signal);
+    const reconcile = patiently((handle, signal) => this.#reconcile(handle, signal));
     this.#loop = new ReconcileLoop({ name: "gateway-address", workers: WORKERS, reconcile }, env);
   }
 
@@ -184,7 +185,6 @@ export class AddressPool {
       return done;
     } catch (error) {
       entry.failure = error instanceof Error ? error : new Error(String(error));
-      if (error instanceof RetryLaterError) return wait(error.afterMs, error.message);
       throw error;
     } finally {
       const after = this.state(handle);
