@@ -43,6 +43,7 @@ async function warmPool() {
 export const cniAdd: Benchmark = {
   name: "cni-add",
   about: `${SAMPLES} ADDs of berth-ipam from a warm pool, in turn with host-local and a bare start of Node.js`,
+  needsRoot: true,
   async run() {
     const { plugin, network } = await warmPool();
     const local = { ...network, ipam: { type: "host-local", subnet: SUBNET.cidr, dataDir: tempDir() } };

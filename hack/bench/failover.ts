@@ -10,7 +10,8 @@ const addressAt = (index: number) => `10.1.${1 + Math.floor(index / 250)}.${1 + 
 
 export const failover: Benchmark = {
   name: "failover",
-  about: "a client's longest time without a connection when the master gateway is cut off (needs root)",
+  about: "a client's longest time without a connection when the master gateway is cut off",
+  needsRoot: true,
   async run() {
     const { client, hosts } = await createPairNetwork();
     const members = await Promise.all(

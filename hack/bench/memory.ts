@@ -49,6 +49,7 @@ export const idleMemory: Benchmark = {
 export const agentMemory: Benchmark = {
   name: "agent-memory",
   about: `the most that berth-gateway holds in ${IDLE_SECONDS} seconds after ${CHANGES} changes, with 1,000 ports`,
+  needsRoot: true,
   async run() {
     const { gateway, growTo, moveProbe, probeAnswers } = await startGatewayStack();
     await growTo(1000);

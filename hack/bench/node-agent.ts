@@ -18,6 +18,7 @@ const device = { kind: "RDMA", resourceName: "berth-ccm.dev/rdma", shares: 200 }
 export const nodeAgentMemory: Benchmark = {
   name: "node-memory",
   about: `the most that berth-node holds in ${IDLE_SECONDS} seconds after ${CHANGES} changes, with two NICs`,
+  needsRoot: true,
   async run() {
     const cluster = await startCluster();
     await installInterfaceAPI(cluster);

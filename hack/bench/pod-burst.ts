@@ -20,6 +20,7 @@ const AFTERMATH_MS = 3000;
 export const podBurst: Benchmark = {
   name: "pod-burst",
   about: `the Neutron writes for ${PODS} new pods on one Node`,
+  needsRoot: true,
   async run() {
     const [cluster, cloud, segment] = await Promise.all([startCluster(), startCloud("simulator"), createSegment()]);
     const { id: network_id } = await cloud.create("neutron", "network", { name: "pods" });
