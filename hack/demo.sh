@@ -40,7 +40,8 @@ run() {
   local options=() status=0 reason path
   step "Installing and building berth"
   install_packages
-  npm run --silent build
+  # hack/test.sh has built the programs, and other tiers are running them.
+  [[ -n ${BERTH_BUILT:-} ]] || npm run --silent build
   if $real; then start_lab 9>&-; fi
   step "Looking for Kubernetes and etcd"
   path=$(hack/lab/binaries.sh)

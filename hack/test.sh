@@ -5,15 +5,18 @@
 # --all adds:  demo contract-lab dataplane e2e, which need root or the OpenStack lab, and faults
 #
 # Every skipped tier is named. Under --all, and for a tier that you name, a skip is a failure.
-# A tier on the lab mostly waits, so the tier after it runs meanwhile.
+# The tiers on the lab mostly wait, so they run beside the others, and their output comes last.
 # The lab in $BERTH_OPENSTACK_LAB is used if one runs there; otherwise one is started and stopped.
 set -euo pipefail
 # shellcheck source=common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-# The lab's tiers come late, so that it starts while the others run, and each before a tier of about its length.
-TIERS=(format lint types shell unit contract demo contract-lab dataplane e2e integration faults)
-EXTRA_TIERS=(demo contract-lab dataplane e2e faults)
+TIERS=(format lint types shell unit contract demo dataplane integration faults contract-lab e2e)
+EXTRA_TIERS=(demo dataplane faults contract-lab e2e)
+LAB_TIERS=(contract-lab e2e)
+
+# The short-lived API servers start a quarter faster if Go collects less often.
+export GOGC=${GOGC:-400}
 
 all=false tiers=()
 for argument; do
@@ -34,13 +37,14 @@ if ((${#tiers[@]} == 0)); then
 fi
 
 work=$(mktemp -d)
-passed=0 failed=0 summary=() complete=false lab_tier='' lab_tier_job=''
+passed=0 failed=0 summary=() complete=false suite_job='' lab_run=''
 
 finish() {
   set +e
   trap '' INT TERM
   $complete || record "(cut short)" 0 1 "ended before its last tier"
-  [[ -z $lab_tier_job ]] || { kill "$lab_tier_job" 2>/dev/null; wait "$lab_tier_job"; cat "$work/$lab_tier.log"; }
+  [[ -z $suite_job ]] || { kill "$suite_job" 2>/dev/null; wait "$suite_job"; }
+  [[ -z $lab_run ]] || { kill "$lab_run" 2>/dev/null; end_lab_run; }
   stop_lab || record "(clean-up)" 0 1 "the lab in $BERTH_OPENSTACK_LAB did not stop"
   rm -rf "$work"
   printf '\n== summary, after %d s\n' "$SECONDS"
@@ -80,10 +84,6 @@ build() {
   export BERTH_BUILT=1
 }
 
-exec_vitest() { # a project of vitest.config.ts
-  exec vitest run --project "$1" --allowOnly=false --reporter=default --reporter=json "--outputFile.json=$work/$1.json"
-}
-
 count() { # project vitest's-status
   local report=$work/$1.json good=0 total=0 seconds=0 bad
   if [[ -s $report ]]; then
@@ -96,28 +96,30 @@ count() { # project vitest's-status
   record "$1" "$good" "$bad" "$good of $total tests in $seconds s"
 }
 
-suite() {
+suite() { # a project of vitest.config.ts
   local status=0
   build
-  (exec_vitest "$1") || status=$?
+  vitest run --project "$1" --allowOnly=false --reporter=default --reporter=json "--outputFile.json=$work/$1.json" &
+  suite_job=$!
+  wait "$suite_job" || status=$?
+  suite_job=''
   count "$1" "$status"
 }
 
-begin_lab_suite() {
+begin_lab_run() { # tier...
   build
-  exec_vitest "$1" &>"$work/$1.log" &
-  lab_tier=$1 lab_tier_job=$!
-  echo "runs beside the next tier; its output follows"
+  BERTH_TEST_TOTALS=$work/lab.totals hack/test.sh "$@" &>"$work/lab.log" &
+  lab_run=$!
 }
 
-end_lab_suite() {
-  [[ -n $lab_tier_job ]] || return 0
-  local status=0
-  wait "$lab_tier_job" || status=$?
-  lab_tier_job=''
-  printf '\n== %s, continued\n' "$lab_tier"
-  cat "$work/$lab_tier.log"
-  count "$lab_tier" "$status"
+end_lab_run() {
+  local good=0 bad=1
+  wait "$lab_run" || true
+  lab_run=''
+  sed '/^== summary/,$d' "$work/lab.log"
+  mapfile -t -O "${#summary[@]}" summary < <(sed '1,/^== summary/d' "$work/lab.log")
+  [[ ! -s $work/lab.totals ]] || read -r good bad <"$work/lab.totals"
+  passed=$((passed + good)) failed=$((failed + bad))
 }
 
 check_shell() { find hack -name '*.sh' -exec shellcheck --external-sources --source-path=SCRIPTDIR .ci/run {} +; }
@@ -147,15 +149,21 @@ why_not() {
   esac | sed -n 1p
 }
 
-needs_lab() { $strict && [[ " $* " == *" contract-lab "* || " $* " == *" e2e "* ]]; }
+on_lab=() others=()
+for tier in "${tiers[@]}"; do
+  if $strict && [[ " ${LAB_TIERS[*]} " == *" $tier "* ]]; then on_lab+=("$tier"); else others+=("$tier"); fi
+done
 
 install_packages
-if needs_lab "${tiers[@]}"; then start_lab; fi
+if ((${#others[@]} == 0)); then
+  start_lab
+  await_lab || true
+elif ((${#on_lab[@]} > 0)); then
+  begin_lab_run "${on_lab[@]}"
+  tiers=("${others[@]}")
+fi
 for tier in "${tiers[@]}"; do
-  # The demo builds the programs anew.
-  if needs_lab "$tier" || [[ $tier == demo ]]; then end_lab_suite; fi
   printf '\n== %s\n' "$tier"
-  if needs_lab "$tier"; then await_lab || true; fi
   reason=$(why_not "$tier")
   if [[ -n $reason ]]; then
     skip "$tier" "$reason"
@@ -165,9 +173,8 @@ for tier in "${tiers[@]}"; do
     format | lint | types) check "$tier" npm run --silent "check:$tier" ;;
     shell) check shell check_shell ;;
     demo) check demo hack/demo.sh ;;
-    contract-lab | e2e) if [[ $tier == "${tiers[-1]}" ]]; then suite "$tier"; else begin_lab_suite "$tier"; fi ;;
     *) suite "$tier" ;;
   esac
 done
-end_lab_suite
+[[ -z $lab_run ]] || end_lab_run
 complete=true
