@@ -1,7 +1,7 @@
-import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
 import type { Environment } from "../runtime/environment.ts";
-import { untilAborted } from "../runtime/signals.ts";
+import { FairLimit } from "../runtime/fair-limit.ts";
+import type { Capacity } from "../runtime/shares.ts";
 import type { Connection } from "./credentials.ts";
 import { isNotFound, KubeError } from "./errors.ts";
 import type { Draft, KubeObject, Ref } from "./objects.ts";
@@ -36,7 +36,7 @@ export type WatchEvent<T> =
   | { readonly type: "BOOKMARK"; readonly resourceVersion: string };
 
 const CONTENT_TYPES = { merge: "application/merge-patch+json", strategic: "application/strategic-merge-patch+json" };
-const REQUESTS_IN_FLIGHT = 16;
+const IN_FLIGHT: Capacity = { limit: 20, kept: 4 };
 /** Small enough that parsing one page of Nodes does not hold up the event loop. */
 const PAGE_SIZE = 250;
 /** Ends a listing that a faulty server would never end. */
@@ -58,7 +58,7 @@ const tokenSchema = z.object({ status: z.object({ token: z.string() }) });
 export class KubeClient {
   readonly #transport: Transport;
   readonly #reader: Transport;
-  readonly #inFlight: LimitFunction;
+  readonly #inFlight: FairLimit;
   readonly #fence: Environment["fence"];
   readonly #throttle: ((signal: AbortSignal) => Promise<void>) | undefined;
 
@@ -66,7 +66,7 @@ export class KubeClient {
     this.#transport = new Transport(connection, timeoutMs, env);
     this.#fence = env.fence;
     this.#reader = parent ? parent.#reader : this.#transport;
-    this.#inFlight = parent ? parent.#inFlight : pLimit(REQUESTS_IN_FLIGHT);
+    this.#inFlight = parent ? parent.#inFlight : new FairLimit(() => IN_FLIGHT);
     this.#throttle = parent ? parent.#throttle : rateLimit && createThrottle(rateLimit, env.clock);
   }
 
@@ -199,16 +199,14 @@ export class KubeClient {
     return decode(resource, await this.#send(resource, request, signal));
   }
 
-  async #send({ urgent }: Resource<KubeObject>, request: Request, signal: AbortSignal): Promise<unknown> {
+  async #send({ plural, urgent }: Resource<KubeObject>, request: Request, signal: AbortSignal): Promise<unknown> {
     const transport = request.method === "GET" ? this.#reader : this.#transport;
     if (urgent) return transport.json(request, signal);
-    await this.#throttle?.(signal);
-    return untilAborted(
-      this.#inFlight(async () => {
-        if (request.method !== "GET") await this.#fence?.pass(signal);
-        return transport.json(request, signal);
-      }),
-      signal,
-    );
+    return this.#inFlight.run(`${request.method} ${plural}`, signal, async () => {
+      // Only a request with a place takes a token, so a backlog cannot book them all in advance.
+      await this.#throttle?.(signal);
+      if (request.method !== "GET") await this.#fence?.pass(signal);
+      return transport.json(request, signal);
+    });
   }
 }

@@ -4,6 +4,7 @@ import { describeError } from "../observability/logger.ts";
 import { type Backoff, backoffDelay } from "../runtime/backoff.ts";
 import { pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
+import { type Capacity, Shares } from "../runtime/shares.ts";
 import { untilAborted } from "../runtime/signals.ts";
 import type { KubeClient } from "./client.ts";
 import { isConflict, isNotFound, KubeError } from "./errors.ts";
@@ -23,18 +24,25 @@ interface Series {
 }
 
 const MOST_SERIES = 4096;
+/** The last so many places of the backlog are kept for components that have fewer than `FEW` in it. */
+const KEPT_SERIES = 512;
+const FEW = 64;
+const ONE_AT_A_TIME: Capacity = { limit: 1, kept: 0 };
 const ATTEMPTS = 8;
 const RETRY: Backoff = { initialMs: 500, maxMs: 10_000 };
 /** Leaves room for a suffix within the 253 characters of a name. */
 const LONGEST_NAME_PREFIX = 230;
 
-/** Writes Events one at a time in the background, so that they never crowd out the work that they describe. */
+/**
+ * Writes Events one at a time in the background, so that they never crowd out the work that they describe. Components
+ * take turns, so a flood from one neither delays nor displaces another's.
+ */
 export class Events {
   readonly #client: KubeClient;
   readonly #env: Environment;
   readonly #known = new LRUCache<string, Series>({ max: MOST_SERIES });
   /** Repeats that come while a series waits here cost no further request. */
-  readonly #unsent = new Set<Series>();
+  readonly #unsent = new Shares<Series>();
   readonly #abandon = new AbortController();
   #sending: Promise<void> | undefined;
 
@@ -75,18 +83,20 @@ export class Events {
     };
     series.event = { ...series.event, count: series.event.count + 1, lastTimestamp: now };
     this.#known.set(key, series);
-    if (this.#unsent.size >= MOST_SERIES && !this.#unsent.has(series)) {
+    if (this.#unsent.has(component, series)) return;
+    const room = this.#unsent.count(component) < FEW ? MOST_SERIES : MOST_SERIES - KEPT_SERIES;
+    if (this.#unsent.count() >= room) {
       this.#drop(series, "too many events are waiting");
       return;
     }
-    this.#unsent.add(series);
+    this.#unsent.add(component, series);
     this.#sending ??= this.#sendAll();
   }
 
   async #sendAll(): Promise<void> {
-    for (const series of this.#unsent) {
-      this.#unsent.delete(series);
-      await this.#send(series, this.#abandon.signal);
+    for (let next = this.#unsent.start(ONE_AT_A_TIME); next; next = this.#unsent.start(ONE_AT_A_TIME)) {
+      await this.#send(next.item, this.#abandon.signal);
+      this.#unsent.finish(next.kind);
     }
     this.#sending = undefined;
   }

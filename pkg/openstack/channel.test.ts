@@ -144,12 +144,12 @@ describe("the circuit breaker", () => {
   });
 });
 
-test("eight calls run at once, and a queued one that is given up on is never sent", async () => {
+test("eight calls of one kind run at once, and a queued one that is given up on is never sent", async () => {
   const held = [];
   const { ports, steps, seen, signal } = await scriptedOpenStack([(response) => held.push(response)]);
   const caller = new AbortController();
   const lists = Array.from({ length: 9 }, () => ports.list({}, signal));
-  const queued = ports.create(body, caller.signal);
+  const queued = ports.list({}, caller.signal);
   await expect.poll(() => held).toHaveLength(8);
   caller.abort(new Error("gave up"));
   await expect(queued).rejects.toThrow("gave up");
@@ -159,6 +159,53 @@ test("eight calls run at once, and a queued one that is given up on is never sen
   expect(seen.requests.map(({ method }) => method)).toEqual(Array(9).fill("GET"));
   expect(seen.connections).toBe(8);
   await expect.poll(() => getEventListeners(signal, "abort")).toEqual([]);
+});
+
+describe("a burst", () => {
+  /** Creates get no answer until the test gives one. Lists are answered at once. */
+  async function burst(count: number) {
+    const held = [];
+    const cloud = await scriptedOpenStack([
+      (response, { method }) => (method === "POST" ? held.push(response) : answer(response, noPorts)),
+    ]);
+    const { ports, signal, env } = cloud;
+    const all = Promise.allSettled(Array.from({ length: count }, () => ports.create(body, signal)));
+    /** A whole list goes by first, so a create that should not have been sent has had its chance to arrive. */
+    async function expectHeld(expected: number) {
+      await expect.poll(() => held.length, { interval: 5 }).toBeGreaterThanOrEqual(expected);
+      await ports.list({}, signal);
+      expect(held).toHaveLength(expected);
+    }
+    const answerHeld = (reply, most = Infinity) => held.splice(0, most).forEach((response) => answer(response, reply));
+    const limit = async () =>
+      Number(/concurrency_limit\{service="neutron"} (\d+)/.exec(await env.metrics.metrics())[1]);
+    return { ...cloud, all, expectHeld, answerHeld, limit };
+  }
+
+  test("of 1,000 creates that hang holds up no list", async () => {
+    const { expectHeld, seen } = await burst(1000);
+    await expectHeld(8);
+    expect(seen.requests.map(({ method }) => method)).toEqual([...Array(8).fill("POST"), "GET"]);
+  });
+
+  test.each([429, 503])("narrows to one create at a time under %i, and widens again", async (status) => {
+    const { expectHeld, answerHeld, limit, steps, all } = await burst(100);
+    await expectHeld(8);
+    // Only one of each round is refused, so that the breaker stays closed.
+    for (const [window, creates] of [
+      [5, 4],
+      [2, 1],
+    ]) {
+      answerHeld({ status }, 1);
+      await expect.poll(limit).toBe(window);
+      answerHeld(created);
+      await expectHeld(creates);
+    }
+    steps[0] = created;
+    answerHeld(created);
+    await all;
+    expect(await limit()).toBe(10);
+  });
 });
 
 test("every request is counted under its resource and verb", async () => {

@@ -1,18 +1,16 @@
-import pLimit from "p-limit";
 import { pause } from "../runtime/clock.ts";
+import { FairLimit } from "../runtime/fair-limit.ts";
 import type { Fence } from "../runtime/fence.ts";
-import { untilAborted } from "../runtime/signals.ts";
 import { Breaker, type BreakerParts } from "./breaker.ts";
 import { CircuitOpenError, type ServiceName } from "./errors.ts";
 import { describeRequest, type Http, type HttpRequest, type Reply } from "./http.ts";
-import type { RecordRequest } from "./metrics.ts";
+import type { RecordRequest, RecordWindow } from "./metrics.ts";
 import { refusal } from "./replies.ts";
 import { isOutage, LONGEST_WAIT_MS, requestedPause, retryDelay } from "./retry.ts";
-
-const CONCURRENCY = 8;
+import { Window } from "./window.ts";
 
 export interface ChannelRequest extends HttpRequest {
-  /** The `request` label of the metrics. */
+  /** The `request` label of the metrics. Calls with one label are one kind of work, and share one queue. */
   readonly label: string;
   /** Whether it does no harm if it lands twice. */
   readonly repeatable: boolean;
@@ -24,21 +22,24 @@ export interface ChannelRequest extends HttpRequest {
 export interface ChannelParts extends BreakerParts {
   readonly http: Http;
   readonly record: RecordRequest;
+  readonly recordWindow: RecordWindow;
   readonly fence?: Fence | undefined;
 }
 
-/** All traffic to one service. It bounds concurrency, retries, pauses when asked to and stops during an outage. */
+/** All traffic to one service. It bounds and shares concurrency, retries, slows when asked and stops in an outage. */
 export class Channel {
   readonly service: ServiceName;
   readonly #parts: ChannelParts;
   readonly #breaker: Breaker;
-  readonly #limit = pLimit(CONCURRENCY);
+  readonly #window: Window;
+  readonly #limit = new FairLimit(() => this.#window.capacity);
   #paused: { readonly until: number; readonly cause: unknown } | undefined;
 
   constructor(service: ServiceName, parts: ChannelParts) {
     this.service = service;
     this.#parts = parts;
     this.#breaker = new Breaker(service, parts);
+    this.#window = new Window((limit) => parts.recordWindow(service, limit));
   }
 
   /** Resolves only to a successful reply. */
@@ -47,10 +48,7 @@ export class Channel {
       signal.throwIfAborted();
       this.#breaker.check();
       try {
-        return await untilAborted(
-          this.#limit(() => this.#attempt(request, signal)),
-          signal,
-        );
+        return await this.#limit.run(request.label, signal, () => this.#attempt(request, signal));
       } catch (error) {
         const delay = retryDelay(error, attempts, request.repeatable);
         if (delay === undefined) throw error;
@@ -93,10 +91,12 @@ export class Channel {
   async #measured(request: ChannelRequest, signal: AbortSignal): Promise<Reply> {
     const { http, clock, log, record } = this.#parts;
     const began = clock.monotonic();
+    const observed = this.#window.observe();
     let status: number | undefined;
     try {
       const reply = await http.send(this.service, request, signal);
       status = reply.status;
+      observed(status);
       if (status >= 300) throw refusal(this.service, request, reply, clock.now());
       return reply;
     } finally {

@@ -45,3 +45,15 @@ export function circuitMetrics(registry: Registry): RecordCircuit {
     pauses.inc({ service }, value);
   };
 }
+
+export type RecordWindow = (service: ServiceName, limit: number) => void;
+
+export function windowMetrics(registry: Registry): RecordWindow {
+  const limits = new Gauge({
+    name: "berth_openstack_concurrency_limit",
+    help: "The most calls that an OpenStack service gets at once. It falls when the service answers 429 or 503.",
+    labelNames: ["service"],
+    registers: [registry],
+  });
+  return (service, limit) => limits.set({ service }, limit);
+}

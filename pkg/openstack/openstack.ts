@@ -6,7 +6,7 @@ import { BadReplyError, type ServiceName } from "./errors.ts";
 import { Http, type HttpOptions } from "./http.ts";
 import { KeyManager } from "./key-manager.ts";
 import { Login } from "./login.ts";
-import { circuitMetrics, requestMetrics } from "./metrics.ts";
+import { circuitMetrics, requestMetrics, windowMetrics } from "./metrics.ts";
 import { type Neutron, neutron } from "./neutron.ts";
 import { Nova, type NovaOptions } from "./nova.ts";
 import { Octavia } from "./octavia.ts";
@@ -30,6 +30,7 @@ export class OpenStack {
       http: this.#http,
       record: requestMetrics(metrics),
       recordCircuit: circuitMetrics(metrics),
+      recordWindow: windowMetrics(metrics),
       clock,
       log,
       fence,

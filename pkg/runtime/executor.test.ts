@@ -96,3 +96,21 @@ it("runs exactly the steps whose needs are done, each after them, in any plan", 
     }),
   );
 });
+
+it("runs eight steps of a plan at once, and the rest hold no lock and use up no deadline meanwhile", async () => {
+  const executor = new PlanExecutor(testEnvironment());
+  const slow = gate();
+  const steps = Array.from({ length: 100 }, (_, index) =>
+    step(`edit ${index}`, {
+      locks: [`port/${index}`],
+      deadlineMs: index < 8 ? 9000 : 10,
+      run: vi.fn(() => slow.promise),
+    }),
+  );
+  const burst = executor.execute({ name: "burst", steps }, signal);
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(await executor.execute({ name: "other", steps: [step("edit", { locks: ["port/99"] })] }, signal)).toBe(done);
+  expect(steps.filter(({ run }) => run.mock.calls.length > 0)).toEqual(steps.slice(0, 8));
+  slow.open();
+  expect(await burst).toBe(done);
+});

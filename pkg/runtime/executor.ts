@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from "p-limit";
 import { Gauge } from "prom-client";
 import type { Environment } from "./environment.ts";
 import { KeyedLocks, type LockReport } from "./locks.ts";
@@ -7,7 +8,7 @@ import { withDeadline } from "./signals.ts";
 
 const UNFINISHED = ["blocked", "ready", "running"] as const;
 
-/** `blocked`: behind another step. `ready`: behind a lock. */
+/** `blocked`: behind another step. `ready`: behind a lock, or waiting for one of its plan's places. */
 type StepState = (typeof UNFINISHED)[number] | "done" | "waiting" | "failed" | "skipped";
 
 export interface ExecutorReport {
@@ -18,9 +19,15 @@ export interface ExecutorReport {
 interface Execution {
   readonly plan: Plan;
   readonly states: Map<string, StepState>;
+  readonly places: LimitFunction;
 }
 
 const DEFAULT_DEADLINE_MS = 300_000;
+/**
+ * A plan with a step for each of 1,000 ports would otherwise hold all their locks, and use up their deadlines, while
+ * its calls queue for the cloud ahead of every other plan's.
+ */
+const STEPS_AT_ONCE = 8;
 
 /** Runs every controller's plans, so that they all share one set of locks. */
 export class PlanExecutor {
@@ -32,7 +39,7 @@ export class PlanExecutor {
     this.#env = env;
     const steps: Gauge = new Gauge({
       name: "berth_plan_steps",
-      help: "Steps of running plans: blocked behind another step, ready but behind a lock, or running.",
+      help: "Steps of running plans: blocked behind another step, ready but waiting for a lock or a turn, or running.",
       labelNames: ["state"],
       registers: [env.metrics],
       collect: () => {
@@ -43,12 +50,13 @@ export class PlanExecutor {
   }
 
   /**
-   * Runs each step as soon as those it needs are done. A step that fails or waits holds back only the steps that need
-   * it. Once nothing runs any more, this throws the first failure, or else gives the shortest wait.
+   * Runs each step once those it needs are done, a few at a time. A step that fails or waits holds back only the steps
+   * that need it. Once nothing runs any more, this throws the first failure, or else gives the shortest wait.
    */
   async execute(plan: Plan, signal: AbortSignal): Promise<Outcome> {
     const steps = inDependencyOrder(plan);
-    const execution: Execution = { plan, states: new Map(steps.map((step) => [step.name, "blocked"])) };
+    const states = new Map<string, StepState>(steps.map((step) => [step.name, "blocked"]));
+    const execution: Execution = { plan, states, places: pLimit(STEPS_AT_ONCE) };
     this.#executions.add(execution);
     const started = new Map<string, Promise<Outcome>>();
     for (const step of steps) {
@@ -78,7 +86,7 @@ export class PlanExecutor {
     };
   }
 
-  async #run(step: Step, { plan, states }: Execution, signal: AbortSignal): Promise<Outcome> {
+  async #run(step: Step, { plan, states, places }: Execution, signal: AbortSignal): Promise<Outcome> {
     if (step.needs?.some((name) => states.get(name) !== "done")) {
       states.set(step.name, "skipped");
       return done;
@@ -87,12 +95,13 @@ export class PlanExecutor {
     const what = `${plan.name}: ${step.name}`;
     const deadline = { clock: this.#env.clock, ms: step.deadlineMs ?? DEFAULT_DEADLINE_MS, what };
     const claim = { holder: what, priority: plan.priority ?? 0 };
+    const run = () => {
+      states.set(step.name, "running");
+      this.#env.log.debug("Running a step", { plan: plan.name, step: step.name });
+      return withDeadline(deadline, signal, (limited) => step.run(limited));
+    };
     try {
-      const wait = await this.#locks.holding(step.locks ?? [], claim, signal, () => {
-        states.set(step.name, "running");
-        this.#env.log.debug("Running a step", { plan: plan.name, step: step.name });
-        return withDeadline(deadline, signal, (limited) => step.run(limited));
-      });
+      const wait = await places(() => this.#locks.holding(step.locks ?? [], claim, signal, run));
       states.set(step.name, wait ? "waiting" : "done");
       return wait ?? done;
     } catch (error) {

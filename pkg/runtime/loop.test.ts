@@ -77,3 +77,28 @@ it("repeats a pass an interval after it ends, failed or not", async () => {
   expect(starts).toEqual([0, 130, 260]);
   expect(env.lines).toEqual([expect.stringContaining('The sweep failed error="boom"')]);
 });
+
+it("keeps a worker from a kind of keys that hang, and lets a key change its kind without being worked on twice", async () => {
+  const kinds = { a: "slow", b: "slow", c: "slow", x: "quick", y: "quick" };
+  const hang = gate();
+  const started = [];
+  const reconcile = async (key) => {
+    started.push(key);
+    if (kinds[key] === "slow") await hang.promise;
+    return done;
+  };
+  const loop = new ReconcileLoop(
+    { name: "test", workers: 3, reconcile, kindOf: (key) => kinds[key] },
+    testEnvironment(),
+  );
+  void loop.run(new AbortController().signal);
+  for (const key of "abcxy") loop.add(key);
+  await settle();
+  kinds.a = "quick";
+  loop.add("a");
+  await settle();
+  expect(started.join("")).toBe("abxy");
+  hang.open();
+  await settle();
+  expect(started.slice(4).sort()).toEqual(["a", "c"]);
+});

@@ -15,6 +15,8 @@ export interface LoopOptions {
   readonly workers: number;
   readonly reconcile: Reconcile;
   readonly backoff?: Backoff;
+  /** Kinds of keys share the workers fairly, and of several workers no kind gets all. */
+  readonly kindOf?: ((key: string) => string) | undefined;
 }
 
 const DEFAULT_BACKOFF: Backoff = { initialMs: 250, maxMs: 60_000 };
@@ -28,7 +30,8 @@ export class ReconcileLoop {
   constructor(options: LoopOptions, env: Environment) {
     this.#options = options;
     this.#log = env.log;
-    this.#queue = new WorkQueue(options.name, options.backoff ?? DEFAULT_BACKOFF, env);
+    const { name, workers, backoff = DEFAULT_BACKOFF, kindOf } = options;
+    this.#queue = new WorkQueue(name, backoff, env, kindOf && { limit: workers, kept: 1, kindOf });
   }
 
   /** Keys added before `run` wait for it. */

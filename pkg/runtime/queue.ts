@@ -1,26 +1,38 @@
 import { type Backoff, backoffDelay } from "./backoff.ts";
 import type { Environment } from "./environment.ts";
 import { type QueueMetrics, queueMetrics } from "./queue-metrics.ts";
+import { type Capacity, Shares } from "./shares.ts";
+
+/** How the workers are shared between kinds of keys. */
+export interface Sharing extends Capacity {
+  /** Asked as the key joins the queue. */
+  readonly kindOf: (key: string) => string;
+}
+
+const ONE_KIND: Sharing = { limit: Infinity, kept: 0, kindOf: () => "" };
 
 /**
- * Keys waiting to be worked on, oldest first. Adding a waiting key changes nothing, and a key is never with two workers:
- * one that is added while it is being worked on comes back once that work is done.
+ * Keys waiting to be worked on, oldest first within each kind. Adding a waiting key changes nothing, and a key is never
+ * with two workers: one that is added while it is being worked on comes back once that work is done.
  */
 export class WorkQueue {
   readonly #clock: Environment["clock"];
   readonly #metrics: QueueMetrics;
   readonly #backoff: Backoff;
+  readonly #sharing: Sharing;
+  readonly #turns = new Shares<string>();
   /** Waiting keys, with the time each was added. */
   readonly #waiting = new Map<string, number>();
-  readonly #active = new Map<string, { readonly since: number; again: boolean }>();
+  readonly #active = new Map<string, { readonly kind: string; readonly since: number; again: boolean }>();
   readonly #delayed = new Map<string, { readonly due: number; readonly cancel: () => void }>();
   readonly #failures = new Map<string, number>();
   readonly #idleWorkers: ((key: string | undefined) => void)[] = [];
   #closed = false;
 
-  constructor(name: string, backoff: Backoff, { clock, metrics }: Environment) {
+  constructor(name: string, backoff: Backoff, { clock, metrics }: Environment, sharing = ONE_KIND) {
     this.#clock = clock;
     this.#backoff = backoff;
+    this.#sharing = sharing;
     this.#metrics = queueMetrics(metrics, name, () =>
       Array.from(this.#active.values(), ({ since }) => this.#secondsSince(since)),
     );
@@ -35,6 +47,7 @@ export class WorkQueue {
     }
     this.#metrics.adds.inc();
     this.#waiting.set(key, this.#clock.monotonic());
+    this.#turns.add(this.#sharing.kindOf(key), key);
     this.#dispatch();
   }
 
@@ -78,7 +91,9 @@ export class WorkQueue {
     if (!active) return;
     this.#active.delete(key);
     this.#metrics.worked.observe(this.#secondsSince(active.since));
+    this.#turns.finish(active.kind);
     if (active.again) this.add(key);
+    this.#dispatch();
   }
 
   /** Drops all that waits and sends the workers home. */
@@ -91,14 +106,16 @@ export class WorkQueue {
   }
 
   #dispatch(): void {
-    for (const [key, added] of this.#waiting) {
-      const worker = this.#idleWorkers.shift();
-      if (!worker) break;
+    while (this.#idleWorkers.length > 0) {
+      const next = this.#turns.start(this.#sharing);
+      if (!next) break;
+      const { kind, item: key } = next;
+      const since = this.#clock.monotonic();
+      this.#metrics.queued.observe(this.#secondsSince(this.#waiting.get(key) ?? since));
       this.#waiting.delete(key);
       this.#cancelDelay(key);
-      this.#active.set(key, { since: this.#clock.monotonic(), again: false });
-      this.#metrics.queued.observe(this.#secondsSince(added));
-      worker(key);
+      this.#active.set(key, { kind, since, again: false });
+      this.#idleWorkers.shift()?.(key);
     }
     this.#metrics.depth.set(this.#waiting.size);
   }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
@@ -7,7 +8,7 @@ import { loadConnection } from "../../pkg/kube/connection.ts";
 import { LeaseLostError, runAsLeader } from "../../pkg/kube/election.ts";
 import { isConflict } from "../../pkg/kube/errors.ts";
 import { Events } from "../../pkg/kube/events.ts";
-import { nodes, services } from "../../pkg/kube/resources.ts";
+import { leases, nodes, services } from "../../pkg/kube/resources.ts";
 import { describeError } from "../../pkg/observability/logger.ts";
 import { DeadlineError, whenAborted } from "../../pkg/runtime/signals.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
@@ -68,6 +69,31 @@ describe("the client", () => {
     relay.silence();
     await expect(client.list(services, signal)).rejects.toThrow(DeadlineError);
     await expect(client.list(services, signal)).resolves.toBeDefined();
+  });
+
+  test("under a rate limit, a backlog of one kind does not hold up another", async () => {
+    const { client, signal, stop } = await connectAsBerth(cluster, { rateLimit: { qps: 100, burst: 1 } });
+    setMaxListeners(0, signal);
+    let answered = 0;
+    const backlog = Promise.allSettled(
+      Array.from({ length: 1000 }, () => client.get(nodes, { name: "nobody" }, signal).then(() => answered++)),
+    );
+    await client.list(services, signal);
+    expect(answered).toBeLessThan(900);
+    stop.abort();
+    await backlog;
+  });
+
+  test("a Lease needs neither a place nor a token", async () => {
+    const { client, signal, stop, requests } = await connectAsBerth(cluster, { rateLimit: { qps: 1e-6, burst: 1 } });
+    setMaxListeners(0, signal);
+    await client.list(nodes, signal);
+    const kinds = Array.from({ length: 30 }, (_, index) => ({ ...nodes, plural: `kind-${index}` }));
+    const stuck = Promise.allSettled(kinds.map((kind) => client.list(kind, signal)));
+    await client.get(leases, { namespace: "kube-system", name: "cloud-controller-manager" }, signal);
+    expect(await requests("GET")).toBe(2);
+    stop.abort();
+    await stuck;
   });
 });
 
@@ -142,6 +168,7 @@ describe("events", () => {
     return {
       ...berth,
       warn,
+      warnAs: (component, message) => events.recorder(component).warning(node, "Broken", message),
       flush: (signal = berth.signal) => events.flush(signal),
       stored: () => k8s.eventsOf("Node", name),
     };
@@ -159,6 +186,17 @@ describe("events", () => {
     warn();
     await flush();
     expect(await stored()).toMatchObject([{ count: 101 }]);
+  });
+
+  test("a flood from one component neither delays nor displaces the Event of another", async () => {
+    const { warn, warnAs, flush, stored, log } = await recording("flood");
+    for (let count = 0; count < 4200; count++) warn(`flood ${count}`);
+    warnAs("other", "it matters");
+    await expect.poll(stored).toContainEqual(expect.objectContaining({ message: "it matters" }));
+    await flush(AbortSignal.abort());
+    const inOrder = (await stored()).sort((a, b) => a.metadata.resourceVersion - b.metadata.resourceVersion);
+    expect(inOrder.slice(0, 3).map(({ message }) => message)).toEqual(["flood 0", "flood 1", "it matters"]);
+    expect(log()).toContain("too many events are waiting");
   });
 
   test("an object with the longest name can have events", async () => {

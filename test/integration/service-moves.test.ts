@@ -2,6 +2,7 @@ import { beforeAll, beforeEach, expect, it } from "vitest";
 import { startCluster } from "../support/cluster.ts";
 import { gatewayScene } from "../support/gateway-scene.ts";
 import { tempFile } from "../support/process.ts";
+import { gate } from "../support/time.ts";
 
 const BACKEND = "berth-ccm.dev/backend";
 const INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer";
@@ -131,4 +132,20 @@ it("neither publishes a private Service nor drops a floating IP, and moves one t
   await expect.poll(scene.forwarded).toEqual([]);
   expect(await loadBalancers()).toHaveLength(2);
   expect(await cloud.floatingIPs()).toMatchObject([{ floating_ip_address: web }]);
+});
+
+it("serves a gateway Service while Octavia sits on the creates of more Services than there are workers", async () => {
+  const CREATE = { service: "octavia", method: "POST", path: /\/loadbalancers$/ } as const;
+  const creates = () => cloud.writes().filter(({ service }) => service === "octavia");
+  const octavia = gate();
+  cloud.fault(CREATE, { before: () => octavia.promise });
+  await start();
+  const names = Array.from({ length: 20 }, (_, index) => `slow-${index}`);
+  for (const name of names) await kube.createService(name, { annotations: { [BACKEND]: "octavia" } });
+  await expect.poll(creates).toHaveLength(8);
+
+  await scene.serve("web");
+  expect(creates().map(({ status }) => status)).toEqual(Array(8).fill(0));
+  octavia.open();
+  await expect.poll(loadBalancers).toHaveLength(names.length);
 });

@@ -53,7 +53,8 @@ export const serviceController: ControllerDefinition = {
     });
     const reconcile = nodeSyncs.counting(patiently((key, signal) => reconciler.reconcile(key, signal)));
     const workers = tuning.serviceWorkers ?? DEFAULT_WORKERS;
-    const loop = new ReconcileLoop({ name: "service", workers, reconcile }, context);
+    const kindOf = loadBalancers.size > 1 ? (key: string) => reconciler.backendOf(key) : undefined;
+    const loop = new ReconcileLoop({ name: "service", workers, reconcile, kindOf }, context);
     const host = createHost({
       services: cache,
       nodes: informers.of(nodes),

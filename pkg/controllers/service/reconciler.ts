@@ -53,6 +53,14 @@ export class ServiceReconciler {
     this.#reporter.forget(service);
   }
 
+  /** The back end that a pass over the key would mostly wait for, or "" if that is not known. */
+  backendOf(key: string): string {
+    const service = this.#cache.get(key);
+    const claim = service && claimOf(service, this.#setting);
+    if (claim?.kind === "serve" || claim?.kind === "move") return claim.backend;
+    return (claim?.kind === "release" ? claim : this.#departed.get(key))?.backends[0] ?? "";
+  }
+
   async reconcile(key: string, signal: AbortSignal): Promise<Outcome> {
     const departed = this.#departed.get(key);
     if (departed) {
