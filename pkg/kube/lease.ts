@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../runtime/clock.ts";
 import type { KubeClient } from "./client.ts";
+import { isConflict } from "./errors.ts";
 import type { Lease, Ref } from "./objects.ts";
 import { leases } from "./resources.ts";
 
@@ -56,6 +57,14 @@ export class LeaseLock {
   /** Lets the next candidate take over without waiting for expiry. Another's Lease is left alone. */
   async release(signal: AbortSignal): Promise<void> {
     if (!this.#mayHold) return;
+    // A renewal that was given up on can land between the read and the write.
+    await this.#vacate(signal).catch((error: unknown) => {
+      if (!isConflict(error)) throw error;
+      return this.#vacate(signal);
+    });
+  }
+
+  async #vacate(signal: AbortSignal): Promise<void> {
     const { client, lease: ref, identity } = this.#candidate;
     const lease = await client.get(leases, ref, signal);
     if (lease?.spec.holderIdentity !== identity) return;

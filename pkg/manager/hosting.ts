@@ -1,9 +1,8 @@
 import { Gauge } from "prom-client";
 import type { ControllerContext, ControllerDefinition } from "../controllers/controller.ts";
 import type { Accounts } from "../kube/accounts.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { Events } from "../kube/events.ts";
 import { Informers } from "../kube/informers.ts";
+import type { EventSenders } from "./event-senders.ts";
 import type { Lead } from "./leading.ts";
 import { supervise, type Task } from "./supervise.ts";
 
@@ -18,17 +17,15 @@ export interface Hosting {
     | undefined;
   /** Absent: every controller acts as the process's own account. */
   readonly accounts?: Accounts | undefined;
+  readonly senders: EventSenders;
   readonly onSynced: () => void;
   readonly onStart: (controller: ControllerDefinition) => void;
 }
 
-const EVENTS_FLUSH_MS = 2000;
-
 /** Fills the caches, and runs the controllers until the signal aborts. */
 export async function hostControllers(hosting: Hosting, shared: Shared, signal: AbortSignal): Promise<void> {
-  const { migration, accounts, onSynced, onStart } = hosting;
+  const { migration, accounts, senders, onSynced, onStart } = hosting;
   const informers = new Informers(shared.kube, shared);
-  const senders = new Map<KubeClient, Events>();
   const running = new Gauge({
     name: "running_managed_controllers",
     help: "1 for each controller that runs in this process.",
@@ -40,8 +37,7 @@ export async function hostControllers(hosting: Hosting, shared: Shared, signal: 
     const { alias, component, account } = definition;
     const log = shared.log.child({ controller: alias });
     const kube = accounts && account !== undefined ? accounts.client(account) : shared.kube;
-    const events = senders.get(kube) ?? new Events(kube, shared);
-    senders.set(kube, events);
+    const events = senders.of(kube);
     const controller = definition.create({ ...shared, log, kube, informers, events: events.recorder(component) });
     if (controller.kind === "skipped") {
       log.info("Skipping the controller", { reason: controller.reason });
@@ -70,9 +66,5 @@ export async function hostControllers(hosting: Hosting, shared: Shared, signal: 
       await Promise.all([informers.run(stop), informers.synced(stop).then(onSynced)]);
     },
   };
-  try {
-    await supervise([caches, ...tasks], shared.clock, signal);
-  } finally {
-    await Promise.all(Array.from(senders.values(), (events) => events.flush(AbortSignal.timeout(EVENTS_FLUSH_MS))));
-  }
+  await supervise([caches, ...tasks], shared.clock, signal);
 }

@@ -7,7 +7,7 @@ import type { ControllerDefinition, Tuning } from "../controllers/controller.ts"
 import { Accounts } from "../kube/accounts.ts";
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
-import { type ElectionOptions, runAsLeader } from "../kube/election.ts";
+import { type ElectionOptions, LeaseLostError, runAsLeader } from "../kube/election.ts";
 import type { RateLimit } from "../kube/throttle.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { PlanExecutor } from "../runtime/executor.ts";
@@ -15,6 +15,7 @@ import { Fence } from "../runtime/fence.ts";
 import { untilAborted } from "../runtime/signals.ts";
 import { loadBalancerBackEnds } from "./back-ends.ts";
 import { findClusterID } from "./cluster-id.ts";
+import { EventSenders } from "./event-senders.ts";
 import { type Hosting, hostControllers } from "./hosting.ts";
 import { type Lead, leadAsAllowed } from "./leading.ts";
 import type { Migration } from "./migration.ts";
@@ -53,10 +54,12 @@ export async function runManager(options: ManagerOptions, given: Environment, si
   const kube = new KubeClient(options.connection, env, { rateLimit: options.rateLimit });
   const executor = new PlanExecutor(env);
   const accounts = options.ownAccounts ? new Accounts(kube, options.connection, env) : undefined;
+  const senders = new EventSenders(env);
   const status = new Status({ elects: election !== undefined, clock: env.clock }, signal);
   const closePort = await serve(options.serving, { ...env, executor, checks: status.checks });
 
   let cloud: CloudProvider | undefined;
+  let deposed = false;
   try {
     const cluster = { name: options.cluster.name, id: options.cluster.id ?? (await findClusterID(kube, env, signal)) };
     env.log.info("Serving the cluster", cluster);
@@ -85,6 +88,7 @@ export async function runManager(options: ManagerOptions, given: Environment, si
           elect: (stop, lead) => runAsLeader(candidate(election, migration.leaseName), env, stop, lead),
         },
       accounts,
+      senders,
       onSynced: () => (status.waitingFor = undefined),
       onStart: ({ name }) => status.runsController(name),
     };
@@ -95,9 +99,11 @@ export async function runManager(options: ManagerOptions, given: Environment, si
     const elect = config.origin === "lbaas" ? leadAsAllowed : runAsLeader;
     await (election ? elect(candidate(election), env, signal, lead) : lead(signal));
   } catch (error) {
+    deposed = error instanceof LeaseLostError;
     if (!signal.aborted || error !== signal.reason) throw error;
   } finally {
     cloud?.close?.();
+    if (!deposed) await senders.flush();
     accounts?.close();
     kube.close();
     await closePort();

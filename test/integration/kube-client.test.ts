@@ -1,13 +1,14 @@
 import { setMaxListeners } from "node:events";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
-import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { parse, stringify } from "yaml";
 import { KubeClient } from "../../pkg/kube/client.ts";
 import { loadConnection } from "../../pkg/kube/connection.ts";
 import { LeaseLostError, runAsLeader } from "../../pkg/kube/election.ts";
 import { isConflict } from "../../pkg/kube/errors.ts";
 import { Events } from "../../pkg/kube/events.ts";
+import { LeaseLock } from "../../pkg/kube/lease.ts";
 import { leases, nodes, services } from "../../pkg/kube/resources.ts";
 import { describeError } from "../../pkg/observability/logger.ts";
 import { DeadlineError, whenAborted } from "../../pkg/runtime/signals.ts";
@@ -269,6 +270,20 @@ describe("the election", () => {
     await expect.poll(() => all.filter(({ log }) => log().includes("Standing by"))).toHaveLength(2);
     await renewed();
     expect(history).toEqual([`${(await record()).holderIdentity} leads`]);
+  });
+
+  test("the Lease is released even if a late renewal lands meanwhile", async () => {
+    const { client, env, signal } = await connectAsBerth(cluster);
+    const lock = new LeaseLock({ client, lease, identity: "a" }, LASTING.leaseDurationMs, env.clock);
+    await lock.claim(signal);
+    const get = client.get.bind(client);
+    vi.spyOn(client, "get").mockImplementationOnce(async (...given) => {
+      const read = await get(...given);
+      await lock.claim(signal);
+      return read;
+    });
+    await lock.release(signal);
+    expect((await record()).holderIdentity).toBe("");
   });
 
   test("a leader that is stopped renews until its work has ended, and then hands over", async () => {

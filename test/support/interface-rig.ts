@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { expect, onTestFinished } from "vitest";
 import { interfaceController } from "../../pkg/controllers/interfaces/controller.ts";
+import { EventSenders } from "../../pkg/manager/event-senders.ts";
 import { hostControllers, type Shared } from "../../pkg/manager/hosting.ts";
 import { type Clock, systemClock } from "../../pkg/runtime/clock.ts";
 import { PlanExecutor } from "../../pkg/runtime/executor.ts";
@@ -127,10 +128,11 @@ export async function interfaceRig(cluster: Cluster, cidr = "10.20.0.0/24") {
         ...definition,
         create: (context) => definition.create({ ...context, clock }),
       }));
-      const hosting = { controllers, onSynced() {}, onStart() {} };
+      const senders = new EventSenders(env);
+      const hosting = { controllers, senders, onSynced() {}, onStart() {} };
       const shared = { ...parts, cloud: { interfaces, addresses } } as unknown as Shared;
       const running = hostControllers(hosting, shared, stopping.signal);
-      const stop = () => (stopping.abort(), running);
+      const stop = () => (stopping.abort(), running.finally(() => senders.flush()));
       onTestFinished(stop);
 
       async function metric(name: string, labels: object = {}) {
