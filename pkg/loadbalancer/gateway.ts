@@ -19,7 +19,7 @@ import { type GatewayOptions, Placer } from "./placer.ts";
 import { PLACEMENT } from "./record.ts";
 
 const RESTORE_RETRY: Backoff = { initialMs: 500, maxMs: 15_000 };
-/** Every Service is queued again when the barrier lifts, so this only paces the reports of why it has not. */
+/** Every Service is queued again once the barrier has lifted, so this only paces the reports of why it has not. */
 const BARRIER_WAIT_MS = 10_000;
 
 /**
@@ -47,7 +47,8 @@ export class GatewayLoadBalancer implements LoadBalancer {
     await this.#restore(placer, signal);
     if (signal.aborted) return;
     this.#placer = placer;
-    for (const { key } of host.services()) host.requeue(key);
+    // The others are queued by the outcome of the first push, which a pass over them all would only delay.
+    for (const { key } of host.services()) if (!placer.knows(key)) host.requeue(key);
     await Promise.all([gateways.run(signal), placer.run(signal)]);
   }
 

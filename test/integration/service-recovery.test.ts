@@ -21,23 +21,27 @@ const versions = (keys) => Promise.all(keys.map(async (key) => (await kube.getSe
 const attachedAddresses = async () =>
   (await cloud.floatingIPs()).filter(({ port_id }) => port_id).map((one) => one.floating_ip_address);
 
-it("restarts with two cloud reads, no write and no partial table", async () => {
+it("restarts with two cloud reads for any number of addresses, no write and no partial table", async () => {
+  const names = Array.from({ length: 16 }, (_, index) => `s${index}`);
   const first = await scene.start();
-  const web = await scene.serve("web");
-  await scene.serve("second");
+  const addresses = await Promise.all(names.map((name) => scene.serve(name)));
   await first.stop("SIGKILL");
-  const before = await versions(["web", "second"]);
+  const before = await versions(names);
   await agent.restart();
   const pushed = agent.history.length;
   cloud.clearCalls();
 
   await scene.start();
-  expect(await scene.serve("tls", { ports: [443] })).toBeOneOf([web, await kube.addressOf("second")]);
+  expect(await scene.serve("tls", { ports: [443] })).toBeOneOf(addresses);
   for (const { services } of agent.history.slice(pushed)) {
-    expect(Object.keys(services)).toEqual(expect.arrayContaining(["default/web", "default/second"]));
+    expect(Object.keys(services)).toEqual(expect.arrayContaining(names.map((name) => `default/${name}`)));
   }
-  expect(cloud.calls.filter(({ service }) => service === "neutron")).toHaveLength(2);
-  expect(await versions(["web", "second"])).toEqual(before);
+  expect(cloud.calls.map(({ method, path }) => `${method} ${path}`).sort()).toEqual([
+    "GET /floatingips",
+    "GET /ports",
+    "POST /auth/tokens",
+  ]);
+  expect(await versions(names)).toEqual(before);
 });
 
 it("pushes and deletes nothing while a list fails, then catches up with what changed while it was down", async () => {

@@ -1,4 +1,5 @@
 import { beforeAll, beforeEach, expect, it } from "vitest";
+import { PLACEMENT } from "../../pkg/loadbalancer/record.ts";
 import { startCluster } from "../support/cluster.ts";
 import { gatewayScene } from "../support/gateway-scene.ts";
 
@@ -56,6 +57,18 @@ it("puts a burst of Services on one address that is made once", async () => {
   expect(cloud.writes().map(({ path }) => path)).toEqual(["/ports", "/floatingips"]);
 });
 
+it("serves a new Service with two writes to it", async () => {
+  await scene.start();
+  await scene.serve("web");
+  const versions = [];
+  (await cluster.watch("/api/v1/namespaces/default/services")).on("change", (service) => {
+    if (service.metadata.name === "tls") versions.push(service);
+  });
+  await scene.serve("tls", { ports: [443] });
+  await expect.poll(() => versions.at(-1)?.status.loadBalancer.ingress).toBeDefined();
+  expect(versions.map(({ metadata }) => PLACEMENT in (metadata.annotations ?? {}))).toEqual([false, false, true]);
+});
+
 it("moves the Service whose edit causes a conflict, and forwards its old address until the new one shows", async () => {
   await scene.start();
   const web = await scene.serve("web");
@@ -94,14 +107,19 @@ it("releases a Service that is replaced by one of another type, record and final
   expect(scene.forwarded()).toEqual([]);
 });
 
-it("follows Nodes without a cloud call", async () => {
+it("follows Nodes without a cloud call, and with one delta that names no Service", async () => {
   await scene.start();
-  await scene.serve("web");
+  await Promise.all(["web", "second", "third"].map((name) => scene.serve(name)));
+  const before = agent.history.length;
+  const { services } = agent.table();
   cloud.clearCalls();
   await kube.createNode("n2", { initialized: true, internalIP: "10.0.200.2" });
   await expect.poll(() => agent.table().nodes).toEqual(["10.0.200.1", "10.0.200.2"]);
   await kube.setReady("n1", false);
   await expect.poll(() => agent.table().nodes).toEqual(["10.0.200.2"]);
+  expect(agent.history).toHaveLength(before + 2);
+  // The recorder keeps the very lists that no update named.
+  for (const [key, frontends] of Object.entries(services)) expect(agent.table().services[key]).toBe(frontends);
   await Promise.all(["n1", "n2"].map(kube.deleteNode));
   await expect.poll(() => agent.table().nodes).toEqual([]);
   await expect.poll(() => scene.condition("web")).toMatchObject({ message: expect.stringContaining("no Node") });
@@ -114,6 +132,7 @@ it("shows an address only once a gateway has accepted it, and says why not", asy
   await kube.createService("web");
   await expect.poll(() => scene.condition("web")).toMatchObject({ status: "False", reason: "GatewayUnavailable" });
   expect(await kube.addressOf("web")).toBeUndefined();
+  expect((await kube.getService("web")).metadata.annotations).toHaveProperty([PLACEMENT]);
   agent.refuse(false);
   expect(await scene.served("web")).toBeDefined();
 });

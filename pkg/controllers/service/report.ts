@@ -11,6 +11,14 @@ import { readyCondition, type ServiceWriter } from "./writer.ts";
 
 /** Most waits are over sooner, and are not worth a write. */
 const QUIET_WAIT_MS = 3000;
+/** One wait after another is progress, but is told in the end too. */
+const LONGEST_QUIET_MS = 30_000;
+
+interface Waiting {
+  readonly since: number;
+  readonly reason: string;
+  readonly quietUntil: number;
+}
 
 /** Tells a Service's owner how it stands, in its status and in events, each time that changes. */
 export class Reporter {
@@ -18,7 +26,7 @@ export class Reporter {
   readonly #events: Recorder;
   readonly #env: Environment;
   readonly #failures: Counter<"reason">;
-  readonly #waitingSince = new Map<string, number>();
+  readonly #waiting = new Map<string, Waiting>();
 
   constructor(writer: ServiceWriter, events: Recorder, env: Environment) {
     this.#writer = writer;
@@ -32,12 +40,14 @@ export class Reporter {
     });
   }
 
-  async served(service: Service, backend: string, { ingress, warnings }: Served, signal: AbortSignal): Promise<void> {
+  async served(service: Service, backend: string, result: Served, signal: AbortSignal): Promise<void> {
+    const { ingress, warnings, annotations } = result;
     this.forget(service);
     const summary = `served by the ${backend} back end`;
     const message = [summary, ...warnings.map((warning) => warning.message)].join("; ");
     const reason = warnings.length > 0 ? "ServedWithWarnings" : "Served";
-    if (!(await this.#writer.setStatus(service, { ready: true, reason, message, ingress }, signal))) return;
+    if (!(await this.#writer.setStatus(service, { ready: true, reason, message, ingress, annotations }, signal)))
+      return;
     const addresses = ingress.map(({ ip, hostname }) => ip ?? hostname).join(", ");
     this.#env.log.info("Serving", { service: keyOf(service), backend, addresses });
     this.#events.normal(service, "EnsuredLoadBalancer", `${addresses} is ${summary}`);
@@ -51,11 +61,15 @@ export class Reporter {
   async waiting(service: Service, pending: Pending, signal: AbortSignal): Promise<Wait> {
     if (service.status.loadBalancer?.ingress?.length) return pending;
     const now = this.#env.clock.monotonic();
-    const since = this.#waitingSince.get(service.metadata.uid) ?? now;
-    this.#waitingSince.set(service.metadata.uid, since);
-    const quietForMs = since + QUIET_WAIT_MS - now;
+    const { reason } = pending;
+    const known = this.#waiting.get(service.metadata.uid);
+    const since = known?.since ?? now;
+    const quietUntil =
+      known?.reason === reason ? known.quietUntil : Math.min(now + QUIET_WAIT_MS, since + LONGEST_QUIET_MS);
+    this.#waiting.set(service.metadata.uid, { since, reason, quietUntil });
+    const quietForMs = quietUntil - now;
     if (quietForMs > 0) return { ...pending, ms: Math.min(pending.ms, quietForMs) };
-    await this.#writer.setStatus(service, { ready: false, reason: "Waiting", message: pending.reason }, signal);
+    await this.#writer.setStatus(service, { ready: false, reason: "Waiting", message: reason }, signal);
     return pending;
   }
 
@@ -77,7 +91,7 @@ export class Reporter {
   }
 
   forget(service: Service): void {
-    this.#waitingSince.delete(service.metadata.uid);
+    this.#waiting.delete(service.metadata.uid);
   }
 
   #warn(service: Service, { reason, message }: Notice): void {
