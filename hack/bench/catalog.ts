@@ -1,20 +1,22 @@
-import { burst } from "./burst.ts";
 import { cniAdd } from "./cni-add.ts";
 import { endpointLatency } from "./endpoints.ts";
 import { failover } from "./failover.ts";
 import { fleet } from "./fleet.ts";
+import { handover } from "./handover.ts";
 import { interfaceResync, interfaceSpeed } from "./interfaces.ts";
 import { nodeLatency, serviceLatency } from "./latency.ts";
 import { agentMemory, idleMemory } from "./memory.ts";
 import { nodeAgentMemory } from "./node-agent.ts";
 import { octaviaCalls } from "./octavia.ts";
 import { podBurst } from "./pod-burst.ts";
+import { restart } from "./restart.ts";
 
 /** In the order in which they run and the manual shows them. */
 export const BENCHMARKS = [
+  restart,
+  handover,
   nodeLatency,
   serviceLatency,
-  burst,
   fleet,
   idleMemory,
   endpointLatency,
