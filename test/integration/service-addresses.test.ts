@@ -25,6 +25,22 @@ const annotate = (key, annotations) => kube.patchService(key, { metadata: { anno
 const ingress = async (key) => (await kube.getService(key)).status.loadBalancer.ingress.map(({ ip }) => ip);
 const allocate = () => cloud.create("neutron", "floatingip", { floating_network_id: cloud.ids.publicNetwork });
 
+it("spends two calls on each new address of a burst, and none on the Services that share one", async () => {
+  await scene.start();
+  await expect.poll(() => agent.table()).toBeDefined();
+  cloud.clearCalls();
+  // The first ones are still being answered when the rest come.
+  cloud.latencyMs = 100;
+  const ports = [80, 80, 80, 80, ...Array.from({ length: 12 }, (_, index) => 1000 + index)];
+  const addresses = await Promise.all(ports.map((port, index) => scene.serve(`burst-${index}`, { ports: [port] })));
+  expect(new Set(addresses).size).toBe(4);
+  expect(cloud.calls.map(({ method, path }) => `${method} ${path}`).sort()).toEqual([
+    `GET /subnets/${cloud.ids.subnet}`,
+    ...Array(4).fill("POST /floatingips"),
+    ...Array(4).fill("POST /ports"),
+  ]);
+});
+
 it("gives a dual-stack Service an address of each family, in its order, and keeps both whatever the next start is told", async () => {
   const first = await scene.start();
   const v4 = await scene.serve("dual", { spec: DUAL });

@@ -5,6 +5,8 @@ import { canonicalAddress, familyOf } from "../../net/address.ts";
 import { ApiError } from "../../openstack/errors.ts";
 import type { Port, Subnet } from "../../openstack/neutron.ts";
 import type { OpenStack } from "../../openstack/openstack.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import { Snapshot } from "../../runtime/snapshot.ts";
 import { editAddressPairs, type PairEdit } from "./address-pairs.ts";
 import { translating } from "./errors.ts";
 import { NeutronFloatingIPs } from "./l3floating.ts";
@@ -24,12 +26,15 @@ export class NeutronL3Ports implements L3Ports {
   readonly #cloud: OpenStack;
   readonly #marks: GatewayMarks;
   readonly #subnetIDs: Subnets;
-  readonly #subnets = new Map<IPFamily, Subnet>();
+  /** Read once, however many addresses are begun together. */
+  readonly #subnets: Readonly<Record<IPFamily, Snapshot<Subnet>>>;
 
-  constructor(cloud: OpenStack, marks: GatewayMarks, subnetIDs: Subnets) {
+  constructor(cloud: OpenStack, marks: GatewayMarks, subnetIDs: Subnets, clock: Clock) {
     this.#cloud = cloud;
     this.#marks = marks;
     this.#subnetIDs = subnetIDs;
+    const subnet = (family: IPFamily) => new Snapshot(clock, (signal) => this.#readSubnet(family, signal));
+    this.#subnets = { IPv4: subnet("IPv4"), IPv6: subnet("IPv6") };
     this.families = (["IPv4", "IPv6"] as const).filter((family) => subnetIDs[family] !== undefined);
     this.floatingIPs = new NeutronFloatingIPs(cloud, marks);
   }
@@ -54,7 +59,7 @@ export class NeutronL3Ports implements L3Ports {
   }
 
   async createPort({ token, family, required, preferred }: PortRequest, signal: AbortSignal): Promise<L3Port> {
-    const subnet = await this.#subnet(family, signal);
+    const subnet = await this.#subnets[family].get(Infinity, signal);
     const body = {
       network_id: subnet.network_id,
       name: NAME_PREFIX + token,
@@ -97,15 +102,13 @@ export class NeutronL3Ports implements L3Ports {
     return translating(editAddressPairs(this.#cloud.neutron, gatewayPortID, edit, signal));
   }
 
-  async #subnet(family: IPFamily, signal: AbortSignal): Promise<Subnet> {
+  async #readSubnet(family: IPFamily, signal: AbortSignal): Promise<Subnet> {
     const id = this.#subnetIDs[family];
-    const known = this.#subnets.get(family);
-    const subnet = known ?? (id === undefined ? id : await translating(this.#cloud.neutron.subnets.get(id, signal)));
+    const subnet = id === undefined ? id : await translating(this.#cloud.neutron.subnets.get(id, signal));
     if (!subnet || familyOf(subnet.cidr) !== family) {
       const fix = `check the id of the gateways' ${family} subnet, and that the credentials are for its project`;
       throw new RefusedError("SubnetNotFound", `Neutron shows no ${family} subnet ${id ?? "for the gateways"}; ${fix}`);
     }
-    this.#subnets.set(family, subnet);
     return subnet;
   }
 

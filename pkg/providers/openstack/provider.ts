@@ -36,7 +36,7 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm", files
       if (files) void new CredentialsReload(cloud, files, context).run(closing.signal);
       return {
         loadBalancer: offersOctavia ? new OctaviaLoadBalancer(octavia, context) : undefined,
-        l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }) : undefined,
+        l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }, context.clock) : undefined,
         instances: new OpenStackInstances(cloud, { ...openstack, offersEntries, interfaces }, context.clock),
         interfaces,
         addresses: new NeutronAddresses(cloud, context),
