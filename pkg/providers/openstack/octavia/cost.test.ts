@@ -6,7 +6,7 @@ import { Poll } from "./poll.ts";
 
 const KEYS = Array.from({ length: 10 }, (_, index) => `shop/web-${index}`);
 /** What the poll may cost in two minutes. */
-const POLLS = 25;
+const POLLS = 27;
 
 const allServed = (rig) => Promise.all(KEYS.map((key) => rig.served(key)));
 const isPoll = ({ method, path }) => method === "GET" && /^\/loadbalancers(\/[^/]+)?$/.test(path);
@@ -28,6 +28,18 @@ test("ten new Services and two resyncs stay within 80 calls, and a pass with not
   await rig.resync();
   await allServed(rig);
   expect(rig.cloud.calls).toHaveLength(5);
+});
+
+test("ten new Services make their two writes each during the build, and only wait after that", async () => {
+  const rig = await startOctavia({ settings: { provisionMs: 3_600_000 } });
+  for (const key of KEYS) rig.add(key);
+  await Promise.all(KEYS.map((key) => rig.waiting(key)));
+  const writes = [...KEYS.map(() => "POST /floatingips"), ...KEYS.map(() => "POST /loadbalancers")];
+  expect(rig.writes().sort()).toEqual(writes);
+  rig.cloud.clearCalls();
+  rig.cloud.provisioning.finish();
+  await allServed(rig);
+  expect(rig.cloud.calls.filter((call) => !isPoll(call)).map(({ path }) => path)).toEqual(["/security-groups"]);
 });
 
 test("a restart costs one call for each Service, however many ports it has, and seven more", async () => {
@@ -59,7 +71,7 @@ describe("the poll", () => {
   useFakeTime();
 
   /** Load balancers that turn ACTIVE at these times. Gives the number of reads, and how late each Service was queued. */
-  async function watch(activeAt: number[]) {
+  async function watch(activeAt: number[], apartMs = 0) {
     const env = testEnvironment();
     const began = env.clock.monotonic();
     const now = () => env.clock.monotonic() - began;
@@ -70,7 +82,10 @@ describe("the poll", () => {
     const late = [];
     const abort = new AbortController();
     const running = poll.run((key) => late.push(now() - activeAt[key]), abort.signal);
-    for (const id of activeAt.keys()) poll.until(peek(`${id}`), `${id}`);
+    for (const id of activeAt.keys()) {
+      poll.until(peek(`${id}`), `${id}`);
+      await vi.advanceTimersByTimeAsync(apartMs);
+    }
     await vi.advanceTimersByTimeAsync(3_600_000);
     abort.abort();
     await running;
@@ -83,8 +98,13 @@ describe("the poll", () => {
     expect(late).toHaveLength(10);
   });
 
-  test("queues a Service within 7 s of ACTIVE, however long that took", async () => {
+  test("asks no more often because the builds begin one after another", async () => {
+    const activeAt = KEYS.map(() => 40_000);
+    expect((await watch(activeAt, 1500)).reads).toBe((await watch(activeAt)).reads);
+  });
+
+  test("queues a Service within 5 s of ACTIVE, however long that took", async () => {
     const { late } = await watch([200, 5000, 61_000, 600_001, 1_800_500]);
-    expect(late.map((ms) => ms >= 0 && ms <= 7000)).toEqual([true, true, true, true, true]);
+    expect(late.map((ms) => ms >= 0 && ms <= 5000)).toEqual([true, true, true, true, true]);
   });
 });

@@ -1,5 +1,6 @@
 import { RefusedError } from "../../../cloudprovider/errors.ts";
 import type { LoadBalancedService, Notice, Pending } from "../../../cloudprovider/loadbalancer.ts";
+import { describeError } from "../../../observability/logger.ts";
 import type { LoadBalancerBody } from "../../../openstack/octavia-shapes.ts";
 import { type Backoff, backoffDelay } from "../../../runtime/backoff.ts";
 import { wait } from "../../../runtime/outcome.ts";
@@ -17,6 +18,8 @@ import { type Home, markOf, otherTenants } from "./tenancy.ts";
 import { asking, write } from "./writer.ts";
 
 const REBUILD: Backoff = { initialMs: 5000, maxMs: 300_000 };
+/** The amphora provider's names. Others, such as OVN, may overlook a floating IP that is there before they are done. */
+const AMPHORA = ["amphora", "amphorav2", "octavia"];
 
 /** One error for all of them, under the reason of the first. */
 export const refusalOf = (problems: readonly Notice[]): RefusedError | undefined =>
@@ -109,7 +112,28 @@ export class Creation {
       return post([]);
     });
     log.info("Creating a load balancer", { service: service.key, loadBalancer: balancer.id });
-    return poll.until(balancer, service.key);
+    const pending = poll.until(balancer, service.key);
+    await this.#allocateMeanwhile(balancer, situation, progress, signal);
+    return pending;
+  }
+
+  /** Only saves time: the pass that finds the load balancer `ACTIVE` does what is left, and reports what fails. */
+  async #allocateMeanwhile(
+    { provider, vip_port_id: portID, vip_address: address }: Balancer,
+    { service, settings: { internal, floating: source } }: Situation,
+    { failures }: Progress,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { floating, log } = this.#parts;
+    if (internal || !AMPHORA.includes(provider)) return;
+    if (failures > 0) floating.doubt();
+    try {
+      const vip = { portID, address };
+      await floating.allocateAhead({ service, role: "owner", keep: source.keep, vip, internal, source }, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      log.debug("Cannot allocate the floating IP yet", { service: service.key, error: describeError(error) });
+    }
   }
 
   #body({ loadBalancer, listeners }: Wanted): LoadBalancerBody {

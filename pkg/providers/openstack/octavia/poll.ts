@@ -6,13 +6,14 @@ import { wait } from "../../../runtime/outcome.ts";
 import { type Balancer, type Balancers, isPending } from "./balancers.ts";
 
 const SHORTEST_GAP_MS = 1000;
-/** Leaves time for the read itself, so that the next step starts within 10 s of `ACTIVE`. */
-const LONGEST_GAP_MS = 7000;
+/** The longest that a load balancer is `ACTIVE` unseen, besides the read itself. */
+const LONGEST_GAP_MS = 5000;
 /** The poll queues a Service again when its wait is over, so this is only a backstop. */
 const BACKSTOP_MS = 60_000;
 
 interface Waiters {
   readonly since: number;
+  readonly building: boolean;
   readonly keys: Set<string>;
 }
 
@@ -31,7 +32,8 @@ export class Poll {
 
   /** Has the Service queued again once the load balancer is busy no more. */
   until({ id, provisioning_status }: Balancer, key: string): Pending {
-    const waiters = this.#waiting.get(id) ?? { since: this.#env.clock.monotonic(), keys: new Set() };
+    const building = provisioning_status === "PENDING_CREATE";
+    const waiters = this.#waiting.get(id) ?? { since: this.#env.clock.monotonic(), building, keys: new Set() };
     if (this.#waiting.size === 0) this.#lastLook = waiters.since;
     waiters.keys.add(key);
     this.#waiting.set(id, waiters);
@@ -64,7 +66,10 @@ export class Poll {
 
   #nextLook(): number {
     if (this.#waiting.size === 0) return Infinity;
-    const youngest = Math.max(...Array.from(this.#waiting.values(), ({ since }) => since));
+    const waits = [...this.#waiting.values()];
+    // A build seldom overtakes an earlier one, so a burst of them is no reason to look more often.
+    const firstBuild = waits.find(({ building }) => building);
+    const youngest = Math.max(...waits.filter((one) => !one.building || one === firstBuild).map(({ since }) => since));
     const gap = Math.min(Math.max(this.#lastLook - youngest, SHORTEST_GAP_MS), LONGEST_GAP_MS);
     return this.#lastLook + gap;
   }

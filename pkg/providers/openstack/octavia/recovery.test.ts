@@ -34,7 +34,30 @@ describe("creating", () => {
     expect(rig.errors.map(({ reason }) => reason)).toEqual(["LoadBalancerFailed", "LoadBalancerFailed"]);
     expect(created[1] - created[0]).toBeGreaterThan(4000);
     expect(created[2] - created[1]).toBeGreaterThan(8000);
-    expect(await rig.balancer()).toMatchObject({ provisioning_status: "ACTIVE" });
+    const { provisioning_status, vip_port_id } = await rig.balancer();
+    expect(provisioning_status).toBe("ACTIVE");
+    expect(await rig.cloud.floatingIPs()).toMatchObject([{ port_id: vip_port_id }]);
+    expect(rig.writes().filter((write) => write === "POST /floatingips")).toHaveLength(1);
+  });
+
+  test.each([
+    ["is to be kept", { annotations: { [`${LB}keep-floatingip`]: "true" } }, ""],
+    ["is asked for by address", { requestedAddress: "198.18.0.9" }, ""],
+    ["is for the OVN provider", {}, "lb-provider=ovn\nlb-method=SOURCE_IP_PORT"],
+  ])("leaves a floating IP that %s until the build has succeeded", async (_, fields, conf) => {
+    const rig = await startOctavia({ conf, settings: { provisionMs: 3_600_000 } });
+    rig.add(WEB, [80], fields);
+    await rig.waiting(WEB);
+    expect(rig.writes()).toEqual(["POST /loadbalancers"]);
+  });
+
+  test.each([{ status: 409 }, "lose-reply"])("ends with one floating IP if the early call meets %j", async (fault) => {
+    const rig = await startOctavia();
+    rig.cloud.fault({ method: "POST", path: /^\/floatingips$/, times: 1 }, fault);
+    rig.add(WEB);
+    const { ingress } = await rig.served(WEB);
+    expect(await rig.cloud.floatingIPs()).toMatchObject([{ floating_ip_address: ingress[0].ip }]);
+    expect(rig.errors).toEqual([]);
   });
 
   test("looks before it creates again after a lost reply", async () => {

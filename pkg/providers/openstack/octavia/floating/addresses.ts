@@ -72,6 +72,22 @@ export class FloatingAddresses {
     });
   }
 
+  /**
+   * Gives a new load balancer its floating IP while it is being built, if that takes nothing but a new one. One that is
+   * to be kept waits, since it would outlive a build that fails.
+   */
+  async allocateAhead(request: AddressRequest, signal: AbortSignal): Promise<void> {
+    const { service, vip, keep } = request;
+    if (keep || service.ingress.length > 0 || service.movingFrom || familyOf(vip.address) === "IPv6") return;
+    const { target } = planAddress(request, this.#world(await this.#list.all(signal), service));
+    if (target.kind === "allocate") await this.#allocator.allocate(request, signal);
+  }
+
+  /** For when a load balancer was deleted under its floating IP. */
+  doubt(): void {
+    this.#list.doubt();
+  }
+
   /** For when the load balancer is about to go, or is gone; not for when it stays for other Services. */
   async release(request: ReleaseRequest, signal: AbortSignal): Promise<void> {
     await replanning(async () => {
