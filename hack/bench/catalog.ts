@@ -1,3 +1,4 @@
+import { ownAddresses, sharedAddress } from "./addresses.ts";
 import { cniAdd } from "./cni-add.ts";
 import { endpointLatency } from "./endpoints.ts";
 import { failover } from "./failover.ts";
@@ -13,6 +14,9 @@ import { restart } from "./restart.ts";
 
 /** In the order in which they run and the manual shows them. */
 export const BENCHMARKS = [
+  ownAddresses,
+  sharedAddress,
+  octaviaCalls,
   restart,
   handover,
   nodeLatency,
@@ -24,7 +28,6 @@ export const BENCHMARKS = [
   failover,
   nodeAgentMemory,
   cniAdd,
-  octaviaCalls,
   interfaceSpeed,
   interfaceResync,
   podBurst,
