@@ -1,5 +1,5 @@
 import { Counter } from "prom-client";
-import type { Route, RouteChange, RouteFailure, Routes } from "../../cloudprovider/routes.ts";
+import type { Route, RouteChange, Routes } from "../../cloudprovider/routes.ts";
 import { patiently } from "../../cloudprovider/waiting.ts";
 import { ConfigError } from "../../config/error.ts";
 import type { Informer } from "../../kube/informer.ts";
@@ -12,7 +12,7 @@ import type { ControllerContext, ControllerDefinition } from "../controller.ts";
 import { Warnings } from "../node/warnings.ts";
 import { NodeWriter, replanning } from "../node/writer.ts";
 import { inputsOf, planRoutes, type RoutePlan } from "./plan.ts";
-import { type Verdict, verdictOn } from "./verdict.ts";
+import { type FailureOf, indexFailures, type Verdict, verdictOn } from "./verdict.ts";
 
 export const NO_CLUSTER_CIDR =
   "--cluster-cidr: missing; give the pod network, as kube-controller-manager has it, or pass --configure-cloud-routes=false";
@@ -83,10 +83,10 @@ class RouteController {
     this.#passes.inc();
     const table = await this.#routes.read(signal);
     const plan = await this.#plan(table.routes, signal);
-    const failures = await table.apply(plan.change, signal);
-    this.#log(plan.change, failures);
+    const failureOf = indexFailures(await table.apply(plan.change, signal));
+    this.#log(plan.change, failureOf);
 
-    const reports = plan.nodes.map(({ node, needs }) => this.#report(node, verdictOn(needs, failures), signal));
+    const reports = plan.nodes.map(({ node, needs }) => this.#report(node, verdictOn(needs, failureOf), signal));
     for (const report of await Promise.allSettled(reports)) if (report.status === "rejected") throw report.reason;
     return done;
   }
@@ -99,10 +99,8 @@ class RouteController {
     return planRoutes((await kube.list(nodes, signal)).items, routes, tuning.clusterCIDRs);
   }
 
-  #log({ add, remove }: RouteChange, failures: readonly RouteFailure[]): void {
+  #log({ add, remove }: RouteChange, failureOf: FailureOf): void {
     const { log } = this.#context;
-    const failureOf = ({ destination, nextHop }: Route): RouteFailure | undefined =>
-      failures.find(({ route }) => route.destination === destination && route.nextHop === nextHop);
     for (const route of remove) {
       const failure = failureOf(route);
       if (failure) log.warn("Cannot remove a route; retrying", { ...route, error: describeError(failure.error) });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { cachedNode } from "../../../test/support/node-object.ts";
 import { planRoutes } from "./plan.ts";
-import { verdictOn } from "./verdict.ts";
+import { indexFailures, verdictOn } from "./verdict.ts";
 
 const CLUSTER = ["10.244.0.0/16", "fd00:244::/56"];
 const [A, B, A6] = ["10.244.1.0/24", "10.244.2.0/24", "fd00:244:0:1::/64"];
@@ -96,18 +96,31 @@ test.each([
 ])("$name", ({ nodes, routes = [], add = [], remove = [], keep = [], verdicts = [] }) => {
   const plan = planRoutes(nodes, routes.map(parsed), CLUSTER);
   expect(plan.change).toEqual({ add: add.map(parsed), remove: remove.map(parsed), keep: keep.map(parsed) });
-  const reached = plan.nodes.map(({ needs }) => verdictOn(needs, []));
+  const reached = plan.nodes.map(({ needs }) => verdictOn(needs, indexFailures([])));
   expect(reached.map((verdict) => verdict.problem?.message ?? verdict.kind)).toEqual(verdicts);
 });
 
 test("a failure is charged to its Node alone", () => {
   const plan = planRoutes([node([A], ["10.0.0.5"]), node([B], ["10.0.0.6"], { created: "2021" })], [], CLUSTER);
   const failures = [{ route: parsed(`${B}>10.0.0.6`), error: new Error("boom") }];
-  expect(plan.nodes.map(({ needs }) => verdictOn(needs, failures))).toEqual([
+  expect(plan.nodes.map(({ needs }) => verdictOn(needs, indexFailures(failures)))).toEqual([
     { kind: "routed" },
     {
       kind: "unrouted",
       problem: { reason: "FailedToCreateRoute", message: `Cannot route ${B} to 10.0.0.6`, detail: "boom" },
     },
   ]);
+});
+
+test("the work on each route does not grow with the number of Nodes", () => {
+  function readsPerRoute(count: number) {
+    let reads = 0;
+    const counted = (route) => new Proxy(route, { get: (target, key) => ++reads && target[key] });
+    const cidrs = Array.from({ length: count }, (_, index) => `10.244.${index}.0/24`);
+    const moved = cidrs.map((cidr, index) => node([cidr], [`10.0.1.${index}`]));
+    const routes = cidrs.map((cidr, index) => counted(parsed(`${cidr}>10.0.0.${index}`)));
+    expect(planRoutes(moved, routes, CLUSTER).change.add).toHaveLength(count);
+    return reads / count;
+  }
+  expect(readsPerRoute(200)).toBe(readsPerRoute(20));
 });

@@ -2,6 +2,7 @@ import type { Route, RouteChange } from "../../cloudprovider/routes.ts";
 import type { Node } from "../../kube/objects.ts";
 import { canonicalAddress, canonicalCIDR, familyOf } from "../../net/address.ts";
 import { isInside } from "../../net/ranges.ts";
+import { groupBy } from "../../runtime/group-by.ts";
 import { isInitialized, isManaged } from "../node/state.ts";
 
 /** How things stand with one pod CIDR. */
@@ -39,10 +40,13 @@ const seniority = ({ metadata }: Node): string => `${metadata.creationTimestamp}
 export function planRoutes(all: readonly Node[], routes: readonly Route[], clusterCIDRs: readonly string[]): RoutePlan {
   const unmanaged = all.filter((node) => !isManaged(node));
   const theirs = new Set(unmanaged.flatMap((node) => [...podCIDRsOf(node), ...addressesOf(node)]));
+  const byDestination = groupBy(routes, ({ destination }) => destination);
+  const needsOf = (node: Node): Need[] =>
+    podCIDRsOf(node).map((cidr) => needOf(node, cidr, byDestination.get(cidr) ?? [], clusterCIDRs));
   const nodes = all
     .filter(isManaged)
     .sort((a, b) => (seniority(a) < seniority(b) ? -1 : 1))
-    .map((node) => ({ node, needs: podCIDRsOf(node).map((cidr) => needOf(node, cidr, routes, clusterCIDRs)) }));
+    .map((node) => ({ node, needs: needsOf(node) }));
 
   const needs = nodes.flatMap((each) => each.needs);
   const those = (kind: "add" | "keep" | "spare"): Route[] =>
@@ -50,22 +54,23 @@ export function planRoutes(all: readonly Node[], routes: readonly Route[], clust
   const staying = new Set([...those("keep"), ...those("spare")]);
   const remove = routes.filter(
     (route) =>
-      isInside(route.destination, clusterCIDRs) &&
       !staying.has(route) &&
+      isInside(route.destination, clusterCIDRs) &&
       !theirs.has(route.destination) &&
       !theirs.has(route.nextHop),
   );
+  const vacated = new Set(remove.map(({ destination }) => destination));
+  const formerHops = new Set(remove.map(({ nextHop }) => nextHop));
   // On a full router, a Node whose address has changed must not lose its place to one that is waiting.
-  const isMove = (route: Route): number => Number(remove.some(({ destination }) => destination === route.destination));
-  const hasRoutes = (node: Node): boolean => remove.some(({ nextHop }) => addressesOf(node).includes(nextHop));
+  const isMove = (route: Route): number => Number(vacated.has(route.destination));
+  const hasRoutes = (node: Node): boolean => addressesOf(node).some((address) => formerHops.has(address));
   return {
     change: { remove, keep: those("keep"), add: those("add").sort((a, b) => isMove(b) - isMove(a)) },
     nodes: nodes.filter((each) => each.needs.length > 0 || hasRoutes(each.node)),
   };
 }
 
-function needOf(node: Node, destination: string, all: readonly Route[], clusterCIDRs: readonly string[]): Need {
-  const existing = all.filter((route) => route.destination === destination);
+function needOf(node: Node, destination: string, existing: readonly Route[], clusterCIDRs: readonly string[]): Need {
   // Any of the Node's addresses will do: a predecessor may have chosen another than berth would.
   const routes = existing.filter(({ nextHop }) => addressesOf(node).includes(nextHop));
   if (!isInside(destination, clusterCIDRs)) {

@@ -1,6 +1,7 @@
-import type { RouteFailure } from "../../cloudprovider/routes.ts";
+import type { Route, RouteFailure } from "../../cloudprovider/routes.ts";
 import { describeError } from "../../observability/logger.ts";
 import { RefusedError } from "../../cloudprovider/errors.ts";
+import { groupBy } from "../../runtime/group-by.ts";
 import type { Problem } from "../node/problems.ts";
 import type { Need } from "./plan.ts";
 
@@ -9,20 +10,26 @@ export type Verdict =
 
 const reason = "FailedToCreateRoute";
 
+export type FailureOf = (route: Route) => RouteFailure | undefined;
+
+/** On a full router nearly every Node has a failure, so they are looked up and not searched. */
+export function indexFailures(failures: readonly RouteFailure[]): FailureOf {
+  const byDestination = groupBy(failures, ({ route }) => route.destination);
+  return ({ destination, nextHop }) => byDestination.get(destination)?.find(({ route }) => route.nextHop === nextHop);
+}
+
 /** What to say of a Node's network once the change has been applied. */
-export function verdictOn(needs: readonly Need[], failures: readonly RouteFailure[]): Verdict {
-  const problems = needs.flatMap((need) => problemWith(need, failures) ?? []);
+export function verdictOn(needs: readonly Need[], failureOf: FailureOf): Verdict {
+  const problems = needs.flatMap((need) => problemWith(need, failureOf) ?? []);
   if (needs.length === 0 || problems.length > 0 || needs.some(({ kind }) => kind === "unrouted")) {
     return { kind: "unrouted", problem: problems[0] };
   }
   return { kind: needs.some((need) => need.kind === "spare" && !need.leadsToNode) ? "unknown" : "routed" };
 }
 
-function problemWith(need: Need, failures: readonly RouteFailure[]): Problem | undefined {
+function problemWith(need: Need, failureOf: FailureOf): Problem | undefined {
   if (need.kind === "unrouted") return need.problem === undefined ? undefined : { reason, message: need.problem };
-  const failure = failures.find(({ route }) =>
-    need.routes.some(({ destination, nextHop }) => destination === route.destination && nextHop === route.nextHop),
-  );
+  const [failure] = need.routes.flatMap((route) => failureOf(route) ?? []);
   if (!failure) return undefined;
   const { route, error } = failure;
   const message = `Cannot route ${route.destination} to ${route.nextHop}`;

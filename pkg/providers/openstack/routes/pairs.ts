@@ -4,6 +4,7 @@ import type { Route, RouteFailure } from "../../../cloudprovider/routes.ts";
 import { canonicalAddress, canonicalCIDR } from "../../../net/address.ts";
 import { isInside } from "../../../net/ranges.ts";
 import type { Neutron, Port } from "../../../openstack/neutron.ts";
+import { groupBy } from "../../../runtime/group-by.ts";
 import { Snapshot } from "../../../runtime/snapshot.ts";
 import { editAddressPairs, type PairEdit } from "../address-pairs.ts";
 import { isInterfacePort } from "../interfaces/marks.ts";
@@ -82,13 +83,14 @@ export class RoutePairs {
 
   /** One edit for each port, so that its two families cannot overwrite each other. */
   async #editAll(action: keyof PairEdit, all: readonly Route[], hops: NextHops, signal: AbortSignal) {
-    const ports = new Set(all.flatMap(({ nextHop }) => hops.get(nextHop) ?? []));
+    const byPort = groupBy(all, ({ nextHop }) => hops.get(nextHop));
+    const ports = [...byPort.keys()].filter((port) => port !== undefined);
     const failures: RouteFailure[] = [];
-    const steps = [...ports].map((port) => ({
+    const steps = ports.map((port) => ({
       name: `edit the address pairs of ${port.id}`,
       locks: [`port/${port.id}`],
       run: async (limited: AbortSignal): Promise<void> => {
-        const routes = all.filter(({ nextHop }) => hops.get(nextHop) === port);
+        const routes = byPort.get(port) ?? [];
         const edit = { add: [], remove: [], [action]: routes.map(({ destination }) => destination) };
         const failed = await failing(routes, limited, async () => {
           const refused = await editAddressPairs(this.#neutron, port.id, edit, limited);

@@ -2,6 +2,7 @@ import { RefusedError } from "../../../cloudprovider/errors.ts";
 import type { ProviderContext } from "../../../cloudprovider/provider.ts";
 import type { Route, RouteChange, RouteFailure, Routes, RouteTable } from "../../../cloudprovider/routes.ts";
 import type { Neutron } from "../../../openstack/neutron.ts";
+import { groupBy } from "../../../runtime/group-by.ts";
 import { Snapshot } from "../../../runtime/snapshot.ts";
 import { translating } from "../errors.ts";
 import { RoutePairs } from "./pairs.ts";
@@ -57,17 +58,20 @@ async function applyBare(router: RouterEditor, { remove, add }: RouteChange, sig
 async function applyWithPairs(router: RouterEditor, pairs: RoutePairs, change: RouteChange, signal: AbortSignal) {
   const { remove, add, keep } = change;
   const past = [...remove, ...pairs.owed];
-  const replacing = add.filter((route) => past.some(({ destination }) => destination === route.destination));
-  const successors = (old: Route): Route[] =>
-    [...keep, ...replacing].filter(({ destination }) => destination === old.destination);
+  const vacated = new Set(past.map(({ destination }) => destination));
+  const replacing = add.filter(({ destination }) => vacated.has(destination));
+  const byDestination = groupBy([...keep, ...replacing], ({ destination }) => destination);
+  const successors = (old: Route): readonly Route[] => byDestination.get(old.destination) ?? [];
   const hops = await pairs.find([...past, ...keep, ...replacing], signal);
 
   const leavesPort = (old: Route): boolean =>
     !successors(old).some(({ nextHop }) => hops.get(nextHop) === hops.get(old.nextHop));
   const unwithdrawn = await pairs.withdraw(past.filter(leavesPort), hops, signal);
   // A route that takes traffic from the right one does more harm than a pair that stays for a while.
-  const held = unwithdrawn.filter(({ route }) => remove.includes(route) && successors(route).length === 0);
-  pairs.owed = unwithdrawn.filter((failure) => !held.includes(failure)).map(({ route }) => route);
+  const removing = new Set(remove);
+  const isHeld = ({ route }: RouteFailure): boolean => removing.has(route) && successors(route).length === 0;
+  const held = unwithdrawn.filter(isHeld);
+  pairs.owed = unwithdrawn.filter((failure) => !isHeld(failure)).map(({ route }) => route);
 
   const failed = await applyBare(router, { ...change, remove: except(held, remove) }, signal);
   const routed = [...keep, ...except(failed, add)];
