@@ -27,6 +27,15 @@ test("one caller a second never waits", async () => {
   expect(clock.waits).toEqual([]);
 });
 
+test("callers in single file seldom wait, and a crowd after them is still one", async () => {
+  const clock = jumpingClock();
+  const gate = new CrowdGate(clock);
+  for (let i = 0; i < 30; i++) expect(await gate.serve(ways, signal)).toBe("alone");
+  expect(clock.waits).toEqual([500, 500]);
+  const verdicts = await Promise.all(Array.from({ length: 33 }, () => gate.serve(ways, signal)));
+  expect(verdicts.filter((verdict) => verdict === "crowd")).toHaveLength(32);
+});
+
 test("a crowd goes on gathering while the one before it is served", async () => {
   const clock = jumpingClock();
   const gate = new CrowdGate(clock);
