@@ -23,6 +23,16 @@ it("works on as many keys at once as it has workers", async () => {
   expect(reconcile.mock.calls.map(([key]) => key)).toEqual(["a", "b"]);
 });
 
+it("lets other work run between passes that never wait", async () => {
+  vi.useRealTimers();
+  const reconcile = vi.fn(async () => done);
+  const keys = Array.from({ length: 1000 }, (_, index) => `key-${index}`);
+  running(reconcile, keys, 4);
+  await new Promise(setImmediate);
+  expect(reconcile.mock.calls.length).toBeLessThan(100);
+  await expect.poll(() => reconcile.mock.calls.length).toBe(1000);
+});
+
 it("logs a failure once and retries it, starting the back-off afresh after a success", async () => {
   const failure = new Error("boom");
   const reconcile = vi.fn().mockRejectedValueOnce(failure).mockRejectedValueOnce(failure).mockResolvedValue(done);

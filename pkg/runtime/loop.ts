@@ -1,3 +1,4 @@
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { describeError } from "../observability/logger.ts";
 import type { Backoff } from "./backoff.ts";
 import { pause } from "./clock.ts";
@@ -20,6 +21,8 @@ export interface LoopOptions {
 }
 
 const DEFAULT_BACKOFF: Backoff = { initialMs: 250, maxMs: 60_000 };
+/** Passes that caches can answer never wait for I/O, so thousands in a row would hold up everything else. */
+const PASSES_PER_TURN = 8;
 
 /** Workers on a queue. A failure is logged here, once, and retried with back-off for as long as it takes. */
 export class ReconcileLoop {
@@ -53,6 +56,7 @@ export class ReconcileLoop {
   }
 
   async #work(signal: AbortSignal): Promise<void> {
+    let passes = 0;
     for (let key = await this.#queue.take(); key !== undefined && !signal.aborted; key = await this.#queue.take()) {
       try {
         this.#follow(key, await this.#options.reconcile(key, signal));
@@ -63,6 +67,7 @@ export class ReconcileLoop {
       } finally {
         this.#queue.done(key);
       }
+      if (++passes % PASSES_PER_TURN === 0) await yieldToEventLoop();
     }
   }
 

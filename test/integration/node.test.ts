@@ -166,7 +166,7 @@ test("an unmanaged Node costs no call, write or event, until its label is remove
   await initialized("metal");
 });
 
-test("a hundred Nodes share their cloud calls, and a restart writes nothing", async () => {
+test("a hundred Nodes share their cloud calls, and neither a restart nor a status report writes anything", async () => {
   const { cloud, k8s } = bench;
   const names = Array.from({ length: 100 }, (_, index) => `worker-${index}`);
   await Promise.all(names.map((name) => cloud.createServer(name)));
@@ -181,5 +181,12 @@ test("a hundred Nodes share their cloud calls, and a restart writes nothing", as
   const refreshed = () => metric(second, "workqueue_work_duration_seconds_count", 'name="node-refresh"');
   await expect.poll(refreshed).toBeGreaterThanOrEqual(100);
   expect(cloud.calls.length).toBeLessThan(20);
+
+  cloud.clearCalls();
+  await Promise.all(names.map((name) => k8s.setReady(name, true)));
+  // Watch events come in order, so once this Node is refreshed, berth has seen every report.
+  await k8s.createNode("last", { initialized: true, providerID: "elsewhere://last" });
+  await expect.poll(refreshed).toBe(101);
+  expect(cloud.calls).toEqual([]);
   expect(await patches(second)).toBe(0);
 });

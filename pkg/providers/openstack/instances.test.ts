@@ -160,9 +160,20 @@ describe("a thousand Nodes", () => {
   beforeEach(() => cloud.clearCalls());
 
   test("that each want a fresh answer cost at most 0.2 calls apiece", { timeout: 120_000 }, async () => {
-    const lookups = await describeAll(instancesOf(cloud), 0);
+    cloud.latencyMs = 50;
+    const lookups = await describeAll(instancesOf(cloud), 0).finally(() => (cloud.latencyMs = 0));
     expect(new Set(lookups.map(({ instance }) => instance.addresses[0].address)).size).toBe(1000);
     expect(cloud.calls.length).toBeLessThanOrEqual(200);
+  });
+
+  test("are refreshed from two pages of servers and two of ports", async () => {
+    const instances = instancesOf(cloud);
+    await describeAll(instances, 600_000);
+    const lists = reads(cloud).filter(({ query }) => !/(^|&)(name|device_id)=/.test(query));
+    const pages = (path: string) => lists.filter((call) => call.path === path).length;
+    expect([pages("/servers/detail"), pages("/ports")]).toEqual([2, 2]);
+    // The first three are looked up alone, and one call names the flavor.
+    expect(reads(cloud)).toHaveLength(4 + 3 * 2 + 1);
   });
 
   test("share one listing while it is young, which does not hide a server made since", async () => {

@@ -3,6 +3,7 @@ import type { Port } from "../../openstack/neutron.ts";
 import type { Server } from "../../openstack/nova.ts";
 import type { OpenStack } from "../../openstack/openstack.ts";
 import type { Clock } from "../../runtime/clock.ts";
+import { groupBy } from "../../runtime/group-by.ts";
 import { Snapshot } from "../../runtime/snapshot.ts";
 import { CrowdGate } from "./crowd.ts";
 import type { Target } from "./provider-id.ts";
@@ -17,6 +18,9 @@ export interface Sighting {
 export type ServerIndex = (target: Target) => readonly Server[];
 
 type Survey = (target: Target) => Sighting;
+
+/** Neutron would send all at once, and parsing thousands of ports in one go holds up the event loop. */
+const PORTS_PER_PAGE = 1000;
 
 const exists = (server: Server): boolean => server.status !== "DELETED";
 
@@ -94,7 +98,7 @@ export class Machines {
     const project_id = await this.#cloud.projectID(signal);
     const [index, all] = await Promise.all([
       this.#servers.get(0, signal),
-      this.#cloud.neutron.ports.list({ project_id }, signal),
+      this.#cloud.neutron.ports.list({ project_id, limit: PORTS_PER_PAGE }, signal),
     ]);
     const byDevice = groupBy(all, (port) => port.device_id);
     const byID = new Map(all.map((port) => [port.id, port]));
@@ -114,14 +118,4 @@ function indexServers(listed: readonly Server[]): ServerIndex {
   const byID = groupBy(servers, ({ id }) => id);
   const byName = groupBy(servers, ({ name }) => name);
   return (target) => (target.kind === "id" ? byID.get(target.id) : byName.get(target.name)) ?? [];
-}
-
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): ReadonlyMap<string, readonly T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return groups;
 }
