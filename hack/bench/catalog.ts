@@ -10,7 +10,9 @@ import { agentMemory, idleMemory } from "./memory.ts";
 import { nodeAgentMemory } from "./node-agent.ts";
 import { octaviaCalls } from "./octavia.ts";
 import { podBurst } from "./pod-burst.ts";
+import { registration } from "./registration.ts";
 import { restart } from "./restart.ts";
+import { steady } from "./steady.ts";
 
 /** In the order in which they run and the manual shows them. */
 export const BENCHMARKS = [
@@ -22,6 +24,8 @@ export const BENCHMARKS = [
   nodeLatency,
   serviceLatency,
   fleet,
+  registration,
+  steady,
   idleMemory,
   endpointLatency,
   agentMemory,

@@ -8,6 +8,7 @@ import { until } from "../../test/support/process.ts";
 import { startReceiver } from "../../test/support/receiver.ts";
 import { type Benchmark, type Figure, row } from "./figures.ts";
 import { timed } from "./latency.ts";
+import { bootServers } from "./servers.ts";
 
 const NODES = 5000;
 /** These are not Ready at first. */
@@ -27,20 +28,11 @@ async function startFleet() {
     startCloud("simulator", { settleMs: 0 }),
     startReceiver(),
   ]);
-  const names = Array.from({ length: NODES }, (_, index) => `node-${index}`);
-  const [{ id: flavorRef }] = await cloud.list("nova", "flavors");
-  await pLimit(16).map(names, async (name, index) => {
-    const address = `10.0.${1 + Math.floor(index / 250)}.${1 + (index % 250)}`;
-    const networks = [{ uuid: cloud.ids.network, fixed_ip: address }];
-    const metadata = { "berth:label:team": "payments", "berth:taint:spot": ":PreferNoSchedule" };
-    const { id } = await cloud.create("nova", "server", {
-      name,
-      imageRef: cloud.ids.image,
-      flavorRef,
-      networks,
-      metadata,
-    });
-    const options = { initialized: true, ready: index >= LATE, providerID: `openstack:///${id}`, internalIP: address };
+  const entries = { "berth:label:team": "payments", "berth:taint:spot": ":PreferNoSchedule" };
+  const servers = await bootServers(cloud, { to: NODES, metadata: entries });
+  const names = servers.map(({ name }) => name);
+  await pLimit(16).map(servers, async ({ name, providerID, address }, index) => {
+    const options = { initialized: true, ready: index >= LATE, providerID, internalIP: address };
     await cluster.api("POST", "/api/v1/nodes", node(name, options));
   });
   console.error("  the Nodes are there");
