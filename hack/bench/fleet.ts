@@ -6,7 +6,7 @@ import { startCluster } from "../../test/support/cluster.ts";
 import { node, objects } from "../../test/support/objects.ts";
 import { until } from "../../test/support/process.ts";
 import { startReceiver } from "../../test/support/receiver.ts";
-import { type Benchmark, type Figure, row } from "./figures.ts";
+import type { Benchmark, Figure, Run } from "./figures.ts";
 import { timed } from "./latency.ts";
 import { bootServers } from "./servers.ts";
 
@@ -22,7 +22,7 @@ const PATIENCE = { timeoutMs: 600_000 };
 type Fleet = Awaited<ReturnType<typeof startFleet>>;
 
 /** Initialised Nodes, each with a server whose metadata berth-ccm has synced, and one sink. */
-async function startFleet() {
+async function startFleet(progress: Run["progress"]) {
   const [cluster, cloud, receiver] = await Promise.all([
     startCluster(),
     startCloud("simulator", { settleMs: 0 }),
@@ -35,7 +35,7 @@ async function startFleet() {
     const options = { initialized: true, ready: index >= LATE, providerID, internalIP: address };
     await cluster.api("POST", "/api/v1/nodes", node(name, options));
   });
-  console.error("  the Nodes are there");
+  progress("the Nodes are there");
 
   const changes = await cluster.watch("/api/v1/nodes");
   const synced = new Set<string>();
@@ -51,7 +51,7 @@ async function startFleet() {
   await until("every Node to be synced", () => synced.size === NODES, PATIENCE);
   const ledger = async () => (await cluster.api("GET", "/api/v1/namespaces/berth-ccm/configmaps")).items;
   await until("the ledger to be filled", async () => (await ledger()).length >= SHARDS, PATIENCE);
-  console.error("  and synced");
+  progress("and synced");
 
   /** When the first event of that type arrived for each Node. */
   const arrivals = (type: string) =>
@@ -121,12 +121,12 @@ async function outage({ kube, names, arrivals }: Fleet): Promise<Figure[]> {
 export const fleet: Benchmark = {
   name: "fleet",
   about: `with ${NODES} Nodes: a sync pass with nothing to change, a ready event, and ${FAILING} Nodes going down`,
-  async run() {
-    const started = await startFleet();
+  async run({ progress }) {
+    const started = await startFleet(progress);
     const figures: Figure[] = [];
     for (const stage of [readyEvents, quietPass, outage]) {
       const measured = await stage(started);
-      for (const figure of measured) console.error(`  ${row(figure).slice(0, 2).join(": ")}`);
+      for (const figure of measured) progress(`measured: ${figure.what}`);
       figures.push(...measured);
     }
     return figures;
