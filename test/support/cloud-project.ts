@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import pLimit from "p-limit";
 import type { Credentials } from "../../pkg/openstack/credentials.ts";
 import { REGION } from "../simulator/simulator.ts";
 import { defer } from "./cleanup.ts";
@@ -8,7 +9,8 @@ import { serverActions } from "./cloud-servers.ts";
 
 const NEUTRON_QUOTAS = ["network", "subnet", "port", "router", "floatingip", "security_group", "security_group_rule"];
 
-const each = (items, action) => Promise.all(items.map(action));
+/** A few at a time: dozens of deletes at once use up Neutron's database connections, and it answers 500. */
+const each = (items, action) => pLimit(4).map(items, action);
 
 /** The dual-stack network `nodes`, behind a router on the public network. */
 async function createNetwork({ create, must }, publicNetwork: string, cidr: string) {
