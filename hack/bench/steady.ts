@@ -43,8 +43,9 @@ async function measure(large: LargeCluster, size: typeof FULL, { rounds, progres
   const hurried = await large.startBerth({ resyncMs: WINDOW_MS, env: { NODE_OPTIONS, PROBE_STALLS: "1" } });
   const earlier = await hurried.refreshed();
   const busy = await observe(large, hurried, rounds);
-  const passes = ((await hurried.refreshed()) - earlier) / size.nodes;
-  if (passes < 0.9 * rounds) throw new Error(`${rounds} windows held only ${passes} refreshes; use an idler machine`);
+  // On a busy machine a refresh can outlast its window, which then holds only a part of its cost.
+  const resyncsPerWindow = Math.min(((await hurried.refreshed()) - earlier) / size.nodes / rounds, 1);
+  if (resyncsPerWindow === 0) throw new Error("no Node was refreshed in any window; use an idler machine");
   const peaks = [peakMiB(hurried)];
   await hurried.stop();
 
@@ -54,7 +55,7 @@ async function measure(large: LargeCluster, size: typeof FULL, { rounds, progres
   peaks.push(peakMiB(plain));
   await plain.stop();
 
-  const share = WINDOW_MS / RESYNC_MS;
+  const share = WINDOW_MS / RESYNC_MS / resyncsPerWindow;
   return {
     memory: [Math.max(...peaks)],
     cpu: quiet.map(({ cpuPercent }, round) => (1 - share) * cpuPercent + share * busy[round].cpuPercent),
