@@ -1,5 +1,6 @@
 import { ownAddresses, sharedAddress } from "./addresses.ts";
 import { cniAdd } from "./cni-add.ts";
+import { connectionRate } from "./connections.ts";
 import { endpointLatency } from "./endpoints.ts";
 import { failover } from "./failover.ts";
 import { fleet } from "./fleet.ts";
@@ -28,6 +29,7 @@ export const BENCHMARKS = [
   steady,
   idleMemory,
   endpointLatency,
+  connectionRate,
   agentMemory,
   failover,
   nodeAgentMemory,

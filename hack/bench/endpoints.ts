@@ -1,73 +1,117 @@
-import { spawn } from "node:child_process";
-import { type EventEmitter, on, once } from "node:events";
-import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { defer } from "../../test/support/cleanup.ts";
-import { until } from "../../test/support/process.ts";
+import type { Netns } from "../../test/support/netns.ts";
+import { followAnswers, hostTime } from "../../test/support/netns-traffic.ts";
+import { objects } from "../../test/support/objects.ts";
+import { logTail, type Program, until } from "../../test/support/process.ts";
+import { startKubeProxy } from "../../test/support/worker.ts";
 import { type Benchmark, type Figure, percentile } from "./figures.ts";
-import { type GatewayStack, startGatewayStack } from "./gateway-stack.ts";
+import { createPath, type GatewayStack, HOST_ADDRESS, startGatewayStack } from "./gateway-stack.ts";
 
-const WRITES = 500;
-const PAUSE_MS = 20;
+const PORTS = 10_000;
+const STEP = 1000;
+/** In a round. Of fewer than 100 the p99 is the slowest, which errs low: in kube-proxy's favour. */
+const CHANGES = { berth: 100, kubeProxy: 5 };
+const PAUSE_MS = 50;
+const PATIENCE = { timeoutMs: 300_000, intervalMs: 20 };
 
-/** The time at which the kernel reports that it has committed an element with this address. */
-async function committed(lines: EventEmitter, address: string) {
-  for await (const [line] of on(lines, "line", { signal: AbortSignal.timeout(60_000) })) {
-    if (line.startsWith("add element") && line.includes(` ${address} `)) break;
-  }
-  return performance.now();
+const p99 = (times: readonly number[]) => percentile(times, 99);
+
+/** A program that forwards the probe's traffic, and where to ask for it. */
+interface Contender {
+  readonly name: string;
+  readonly program: Program;
+  readonly client: Netns;
+  readonly address: string;
+  readonly changes: number;
 }
 
-async function sample(stack: GatewayStack) {
-  const monitor = spawn("ip", ["netns", "exec", stack.host.name, "nft", "monitor"], {
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  const stop = defer(() => monitor.kill());
-  const lines = createInterface(monitor.stdout);
-  // The monitor first reads the whole ruleset, and starts again if that changes meanwhile.
-  let listening = false;
-  lines.once("line", () => (listening = true));
-  await until("nft to report changes", () => listening || stack.moveProbe().then(() => false), { intervalMs: 5000 });
-  await until("the probe to answer", stack.probeAnswers);
+/** Keeps it from working on the changes that are timed for another. The returned function lets it go on. */
+function suspend({ program }: Contender) {
+  process.kill(program.pid, "SIGSTOP");
+  return defer(() => program.running && process.kill(program.pid, "SIGCONT"));
+}
 
-  const samples: number[] = [];
-  const reference: number[] = [];
-  while (samples.length < WRITES) {
-    const watched = once(stack.slices, "change").then(() => performance.now());
-    const inKernel = committed(lines, stack.nextPod());
-    const began = performance.now();
-    const [live, seen] = await Promise.all([inKernel, watched, stack.moveProbe()]);
-    samples.push(live - began);
-    reference.push(seen - began);
+/** Resolves once the contender forwards to the probe's present Pod. `live` waits for that again, and says since when. */
+async function follow({ probe }: GatewayStack, { name, program, client, address }: Contender) {
+  const { latest, stop } = await followAnswers(client, address, probe.port);
+  function look() {
+    if (!program.running) throw new Error(`${name} has ended:\n${logTail(program, 20)}`);
+    const seen = latest();
+    return seen?.answer === probe.page() ? seen.since : undefined;
+  }
+  const live = async () => Number(await until(`${name} to forward to the new Pod`, look, PATIENCE));
+  await live();
+  return { live, stop };
+}
+
+/** For each change, the time from sending it until the new Pod has answered a client. */
+async function timeChanges(stack: GatewayStack, contender: Contender) {
+  const { live, stop } = await follow(stack, contender);
+  const times: number[] = [];
+  while (times.length <= contender.changes) {
+    const began = hostTime();
+    await stack.moveProbe();
+    times.push((await live()) - began);
     await sleep(PAUSE_MS);
   }
-  if (!(await stack.probeAnswers())) throw new Error("the kernel reported a rule that does not forward");
   await stop();
-  return { samples, reference };
+  // The first may have waited behind changes that the contender missed while it was suspended.
+  return times.slice(1);
+}
+
+async function kubeProxyOn({ cluster, probe }: GatewayStack, node: string, name: string, flags: string[]) {
+  const { client, host } = await createPath("worker");
+  await objects(cluster).createNode(node, { initialized: true, internalIP: HOST_ADDRESS });
+  const program = await startKubeProxy(cluster, node, host, flags);
+  return { name, program, client, address: probe.clusterIP, changes: CHANGES.kubeProxy };
 }
 
 export const endpointLatency: Benchmark = {
   name: "endpoints",
-  about: "from writing an EndpointSlice until the kernel has the new rule, at 100 and at 10,000 service ports",
-  async run() {
+  about: "from writing an EndpointSlice until the new Pod answers, among 10,000 service ports, against kube-proxy",
+  needsRoot: true,
+  async run({ rounds, progress }) {
     const stack = await startGatewayStack();
-    const figures: Figure[] = [];
-    async function measure(ports: number, target?: number) {
+    const { gateway, client, probe } = stack;
+    const berth = { name: "berth", program: gateway.program, client, address: probe.address, changes: CHANGES.berth };
+    progress("berth at 100 ports");
+    await stack.growTo(100);
+    const small = await timeChanges(stack, berth);
+
+    // This flag sets the period in nftables mode too.
+    const proxies = await Promise.all([
+      kubeProxyOn(stack, "eager", "kube-proxy, minimum sync period 0", ["--iptables-min-sync-period=0"]),
+      kubeProxyOn(stack, "default", "kube-proxy, default", []),
+    ]);
+    // In steps, since kube-proxy's loading of all in one transaction keeps a core in the kernel for minutes.
+    for (let ports = STEP; ports <= PORTS; ports += STEP) {
+      progress(`growing to ${ports.toLocaleString("en")} ports`);
       await stack.growTo(ports);
-      const { samples, reference } = await sample(stack);
-      const what = `An endpoint is live, ${ports.toLocaleString("en")} ports`;
-      const p99 = percentile(samples, 99);
-      figures.push(
-        { what, unit: "ms", samples, reference },
-        { what: `${what}: p99`, unit: "ms", samples: [p99], reference: [percentile(reference, 99)], target },
-      );
-      return p99;
+      await stack.moveProbe();
+      await Promise.all(proxies.map(async (proxy) => (await follow(stack, proxy)).stop()));
     }
-    const small = await measure(100);
-    const large = await measure(10_000, 100);
+
+    const contenders = [berth, ...proxies];
+    const times = contenders.map((): number[][] => []);
+    for (let round = 1; round <= rounds; round++) {
+      for (const [index, contender] of contenders.entries()) {
+        progress(`round ${round}: ${contender.name}`);
+        const suspended = contenders.filter((other) => other !== contender).map(suspend);
+        times[index].push(await timeChanges(stack, contender));
+        for (const resume of suspended) await resume();
+      }
+    }
+
+    const [own, ...theirs] = times;
+    const what = "An endpoint is live, 10,000 ports";
+    const tail = { what: `${what}: p99`, unit: "ms", samples: own.map(p99) };
     return [
-      ...figures,
-      { what: "p99 at 10,000 ports over p99 at 100", unit: "times", samples: [large / small], target: 2 },
+      ...proxies.flatMap(({ name: against }, index): Figure[] => [
+        { ...tail, against, reference: theirs[index].map(p99), ratio: { below: 1 } },
+        { what, unit: "ms", samples: own.flat(), against, reference: theirs[index].flat() },
+      ]),
+      { ...tail, target: 100, against: "berth at 100 ports", reference: [p99(small)], ratio: { atMost: 2 } },
     ];
   },
 };

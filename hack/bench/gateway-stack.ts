@@ -7,6 +7,7 @@ import { objects } from "../../test/support/objects.ts";
 import { until } from "../../test/support/process.ts";
 
 const SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices";
+export const HOST_ADDRESS = "203.0.113.1";
 const POD_PORT = 8080;
 const PODS_EACH = 3;
 const PORTS_EACH = 100;
@@ -18,33 +19,38 @@ const endpoints = (pods: string[]) => pods.map((pod) => ({ addresses: [pod], con
 
 export type GatewayStack = Awaited<ReturnType<typeof startGatewayStack>>;
 
-/**
- * A real API server, berth-ccm on the Pod layer and berth-gateway with its default health checks on real nftables.
- * One namespace answers for all Pods. It starts with the probe, a Service of one port and one Pod.
- */
-export async function startGatewayStack() {
-  if (process.getuid?.() !== 0) throw new Error("this benchmark needs root, for nftables in a network namespace");
-  const [cluster, client, host, pods] = await Promise.all([
-    startCluster(),
+/** A client, a host that forwards, and one namespace that answers for the Pods of the first `services` Services. */
+export async function createPath(role: string, services = 1) {
+  const [client, host, pods] = await Promise.all([
     createNetns("client"),
-    createNetns("gateway", { forwarding: true }),
+    createNetns(role, { forwarding: true }),
     createNetns("pods"),
   ]);
-  const kube = objects(cluster);
-  const podAddresses = Array.from({ length: SERVICES }, (_, service) => podsOf(service)).flat();
+  const podAddresses = Array.from({ length: services }, (_, service) => podsOf(service)).flat();
   await connect(
     host,
     ["10.244.255.254/16"],
     pods,
     podAddresses.map((address) => `${address}/16`),
   );
-  await connect(host, ["203.0.113.1/24"], client, ["203.0.113.2/24"]);
-  await client.route("default", "203.0.113.1");
-  const [gateway] = await Promise.all([startGatewayIn(host), startBackend(pods, [POD_PORT])]);
+  await connect(host, [`${HOST_ADDRESS}/24`], client, ["203.0.113.2/24"]);
+  await Promise.all([client.route("default", HOST_ADDRESS), startBackend(pods, [POD_PORT])]);
+  return { client, host };
+}
+
+/**
+ * A real API server, berth-ccm on the Pod layer and berth-gateway with its default health checks on real nftables.
+ * It starts with the probe, a Service of one port and one Pod.
+ */
+export async function startGatewayStack() {
+  const [cluster, { client, host }] = await Promise.all([startCluster(), createPath("gateway", SERVICES)]);
+  const kube = objects(cluster);
+  const gateway = await startGatewayIn(host);
 
   const settings = { backendLayer: "Pod", staticAddresses: ["10.100.0.0/24"] };
   const config = { gateway: { secretFile: gateway.secretFile, agents: [{ url: gateway.url }], ...settings } };
-  await ready(await startCCM({ cluster, config, leaderElect: true, args: ["--cloud-provider=static", "--v=0"] }));
+  // Unelected, since a Lease can run out while kube-proxy holds the processors in the kernel.
+  await ready(await startCCM({ cluster, config, args: ["--cloud-provider=static", "--v=0"] }));
 
   const size = { services: 0, ports: 0 };
   async function addService(count: number, members: string[]) {
@@ -63,22 +69,24 @@ export async function startGatewayStack() {
   }
 
   const probePods = podsOf(0);
-  const probe = await addService(1, probePods.slice(0, 1));
+  const address = await addService(1, probePods.slice(0, 1));
+  const clusterIP: string = (await kube.getService("service-0")).spec.clusterIP;
   let turn = 0;
+  const page = () => `${probePods[turn % PODS_EACH]} ${POD_PORT}`;
   return {
-    host,
+    cluster,
+    client,
     gateway,
-    slices: await cluster.watch(SLICES),
+    /** `page` is what its present Pod answers. */
+    probe: { address, clusterIP, port: 80, page },
     /** Adds Services until there are this many ports. */
     growTo: async (ports: number) => {
       while (size.ports < ports) await addService(Math.min(PORTS_EACH, ports - size.ports), podsOf(size.services));
     },
-    /** The Pod that `moveProbe` will choose. */
-    nextPod: () => probePods[(turn + 1) % PODS_EACH],
     /** Gives the probe another Pod, with one write to its EndpointSlice. */
     moveProbe: () =>
       cluster.api("PATCH", `${SLICES}/service-0`, { endpoints: endpoints([probePods[++turn % PODS_EACH]]) }),
     /** Whether a real connection reaches the probe's present Pod. */
-    probeAnswers: async () => (await ask(client, probe, 80))[0] === `${probePods[turn % PODS_EACH]} ${POD_PORT}`,
+    probeAnswers: async () => (await ask(client, address, 80))[0] === page(),
   };
 }

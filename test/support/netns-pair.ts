@@ -39,7 +39,8 @@ export function controllerOf(gateway: { url: string; secretFile: string }) {
   let running: Promise<void> | undefined;
   return {
     /** Resolves once the gateway has accepted these. Nothing is pushed before the first call. */
-    async serve(frontends: Frontend[]) {
+    async serve(frontends: Frontend[], nodes: readonly string[] = []) {
+      gateways.setNodes(nodes);
       gateways.setService("a/web", frontends);
       running ??= gateways.run(stopping.signal);
       await until("the gateway to accept the table", () => gateways.delivery("a/web").accepted === 1, {

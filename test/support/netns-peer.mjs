@@ -64,6 +64,15 @@ const roles = {
     await Promise.all(Array.from({ length: clients }, client));
   },
 
+  async follow({ pauseMs, ...question }) {
+    console.log("ready");
+    for (let last; ; await sleep(pauseMs)) {
+      const answer = await answerTo(question);
+      if (answer !== last) console.log(JSON.stringify({ answer, since: Number(process.hrtime.bigint()) / 1e6 }));
+      last = answer;
+    }
+  },
+
   async outage({ address, port }) {
     let last;
     let longest = 0;

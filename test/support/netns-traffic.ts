@@ -44,6 +44,19 @@ export async function startLoad(netns: Netns, address: string, port: number, { c
   return { answers: () => program.stdout.split("\n").slice(1, -1), stop: () => program.stop() };
 }
 
+/** Milliseconds on a clock that all of the host's processes share. */
+export const hostTime = () => Number(process.hrtime.bigint()) / 1e6;
+
+/** Asks on a new connection 3 ms after each answer. `latest` is the present answer, and the `hostTime` of its first coming. */
+export async function followAnswers(netns: Netns, address: string, port: number) {
+  const program = await startPeer(netns, "follow", { address, port, pauseMs: 3, timeoutMs: 1000 });
+  function latest(): { answer: string; since: number } | undefined {
+    const line = program.stdout.split("\n").slice(1, -1).at(-1);
+    return line === undefined ? undefined : JSON.parse(line);
+  }
+  return { latest, stop: () => program.stop() };
+}
+
 /** Connects every 5 ms. `stop` resolves to the longest time between two connections that worked, in milliseconds. */
 export async function watchOutage(netns: Netns, address: string, port: number) {
   const program = await startPeer(netns, "outage", { address, port });

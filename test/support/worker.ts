@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { both, DEFAULT, type Dual, type Host, routeBoth, withPrefix } from "./bare-metal.ts";
 import type { Cluster } from "./cluster.ts";
-import { connect, createNetns } from "./netns.ts";
+import { connect, createNetns, type Netns } from "./netns.ts";
 import { importPort, startBackend } from "./netns-traffic.ts";
 import { objects } from "./objects.ts";
 import { repository } from "./paths.ts";
@@ -12,7 +12,8 @@ export const POD_PORT = 8080;
 const CLUSTER_CIDR = "10.240.0.0/12,fd00:244::/32";
 const PODS = "/api/v1/namespaces/default/pods";
 
-async function startKubeProxy(cluster: Cluster, name: string, { netns }: Host) {
+/** For the Node of this name. Resolves once it has read the cluster, which is before it has written its rules. */
+export async function startKubeProxy(cluster: Cluster, name: string, netns: Netns, moreFlags: readonly string[] = []) {
   const [{ stdout: path }] = await Promise.all([
     promisify(execFile)(repository("hack/lab/binaries.sh"), ["kube-proxy"]),
     importPort(netns, Number(new URL(cluster.url).port)),
@@ -24,6 +25,7 @@ async function startKubeProxy(cluster: Cluster, name: string, { netns }: Host) {
     `--cluster-cidr=${CLUSTER_CIDR}`,
     // The size of the connection table is the host's, whatever the namespace.
     "--conntrack-max-per-core=0",
+    ...moreFlags,
   ];
   const program = startCommand("kube-proxy", flags, {
     netns: netns.name,
@@ -34,6 +36,7 @@ async function startKubeProxy(cluster: Cluster, name: string, { netns }: Host) {
     if (!program.running) throw new Error(`kube-proxy ended while starting:\n${program.output}`);
     return program.output.includes("Caches are synced");
   });
+  return program;
 }
 
 export type Worker = Awaited<ReturnType<typeof startWorker>>;
@@ -50,7 +53,7 @@ export async function startWorker(cluster: Cluster, host: Host, index: number) {
   const addresses = both(host.address).map((address) => ({ type: "InternalIP", address }));
   await objects(cluster).createNode(name, { initialized: true });
   await cluster.api("PATCH", `/api/v1/nodes/${name}/status`, { status: { addresses } });
-  await startKubeProxy(cluster, name, host);
+  await startKubeProxy(cluster, name, host.netns);
   let links = 0;
 
   /** A ready Pod with the label `app`, which serves its page on the port named `page`. */
