@@ -119,6 +119,7 @@ describe.each([v4, v6])("$family", ({ address, front, back, subnet, host: single
     expect(await ask(client, address, 80)).toEqual([`${back}10 8080`]);
     for (const protocol of ["TCP", "UDP"] as const) {
       expect(await ask(client, address, 2222, { protocol })).toEqual(["refused"]);
+      expect(await ask(client, `${front}1`, 2222, { protocol })).toEqual([`${front}1 2222`]);
     }
     expect(await ask(client, `${front}1`, 2222)).toEqual([`${front}1 2222`]);
     await site.backend.route(`${address}/${single}`, `${back}1`);

@@ -71,20 +71,26 @@ function skeleton(table: string, masquerade: boolean): string {
 `;
 }
 
-/** A NAT chain sees only the first packet of a connection, so replies pass. ICMP is left to the host. */
-function entry({ n, ip }: Dialect): string {
+/** A NAT chain sees only the first packet of a connection, so replies pass. */
+function entry({ n, family }: Dialect): string {
   return `
-    ${ip} daddr @address${n} meta l4proto { tcp, udp, sctp } goto serve${n}`;
+    meta nfproto ${family.toLowerCase()} goto serve${n}`;
 }
 
 /**
  * The chains in the `service` map only pick a slot and return, since a commit validates all that each element leads to.
  * Counters have a set of their own, because an element of that map is replaced when the number of backends changes.
+ *
+ * Each look-up costs every new connection about 1%, so a served one skips those that it can: TCP is compared and not
+ * looked up, and only what no frontend took is asked whether its address is ours. ICMP is left to the host.
  */
 function declarations(dialect: Dialect): string {
   const { n, ip, type } = dialect;
   const port = { type: `${type} . inet_proto . inet_service`, lookup: `${ip} daddr . meta l4proto . th dport` };
   const backend = { type: `${port.type} . mark`, lookup: `${port.lookup} . ct mark` };
+  const translate = (protocols: string): string => `
+    meta l4proto ${protocols} dnat ${ip} to ${backend.lookup} map @backend${n}
+    meta l4proto ${protocols} dnat ${ip} to ct mark map @node${n} : ${port.lookup} map @nodeport${n}`;
   return `
   set address${n} { type ${type}; }
   set counted${n} { type ${port.type}; counter; }
@@ -96,9 +102,7 @@ function declarations(dialect: Dialect): string {
     ${port.lookup} @restricted_port${n} jump admit_port${n}
     ${port.lookup} vmap @service${n}
     ${backend.lookup} @restricted_backend${n} jump admit_backend${n}
-    ${port.lookup} @counted${n}
-    meta l4proto { tcp, udp, sctp } dnat ${ip} to ${backend.lookup} map @backend${n}
-    meta l4proto { tcp, udp, sctp } dnat ${ip} to ct mark map @node${n} : ${port.lookup} map @nodeport${n}
-    goto empty
+    ${port.lookup} @counted${n}${translate("tcp")}${translate("{ udp, sctp }")}
+    ${ip} daddr @address${n} meta l4proto { tcp, udp, sctp } goto empty
   }`;
 }
