@@ -9,9 +9,12 @@ import { type Benchmark, type Figure, percentile } from "./figures.ts";
 import { createPath, type GatewayStack, HOST_ADDRESS, startGatewayStack } from "./gateway-stack.ts";
 
 const PORTS = 10_000;
-const STEP = 1000;
-/** In a round. Of fewer than 100 the p99 is the slowest, which errs low: in kube-proxy's favour. */
-const CHANGES = { berth: 100, kubeProxy: 5 };
+const STEP = 2000;
+/**
+ * In a round. kube-proxy takes seconds for each, and the slowest of so few is below its true p99: an error in its favour.
+ * Neither is a multiple of the probe's three Pods, so one who was suspended is seen to be behind until it has caught up.
+ */
+const CHANGES = { berth: 100, kubeProxy: 2 };
 const PAUSE_MS = 50;
 const PATIENCE = { timeoutMs: 300_000, intervalMs: 20 };
 
@@ -23,7 +26,6 @@ interface Contender {
   readonly program: Program;
   readonly client: Netns;
   readonly address: string;
-  readonly changes: number;
 }
 
 /** Keeps it from working on the changes that are timed for another. The returned function lets it go on. */
@@ -45,26 +47,38 @@ async function follow({ probe }: GatewayStack, { name, program, client, address 
   return { live, stop };
 }
 
-/** For each change, the time from sending it until the new Pod has answered a client. */
-async function timeChanges(stack: GatewayStack, contender: Contender) {
-  const { live, stop } = await follow(stack, contender);
-  const times: number[] = [];
-  while (times.length <= contender.changes) {
+/** For each contender and change, the time from sending it until the new Pod has answered a client. */
+async function timeChanges(stack: GatewayStack, contenders: readonly Contender[], count: number) {
+  const followers = await Promise.all(contenders.map((contender) => follow(stack, contender)));
+  const changes: number[][] = [];
+  while (changes.length < count) {
+    await sleep(PAUSE_MS);
     const began = hostTime();
     await stack.moveProbe();
-    times.push((await live()) - began);
-    await sleep(PAUSE_MS);
+    changes.push(await Promise.all(followers.map(async ({ live }) => (await live()) - began)));
   }
-  await stop();
-  // The first may have waited behind changes that the contender missed while it was suspended.
-  return times.slice(1);
+  await Promise.all(followers.map(({ stop }) => stop()));
+  return contenders.map((_, index) => changes.map((times) => times[index]));
+}
+
+/** The same with the others suspended, so that they take no processor. */
+async function timeAlone(
+  stack: GatewayStack,
+  timed: readonly Contender[],
+  others: readonly Contender[],
+  count: number,
+) {
+  const suspended = others.map(suspend);
+  const times = await timeChanges(stack, timed, count);
+  for (const resume of suspended) await resume();
+  return times;
 }
 
 async function kubeProxyOn({ cluster, probe }: GatewayStack, node: string, name: string, flags: string[]) {
   const { client, host } = await createPath("worker");
   await objects(cluster).createNode(node, { initialized: true, internalIP: HOST_ADDRESS });
   const program = await startKubeProxy(cluster, node, host, flags);
-  return { name, program, client, address: probe.clusterIP, changes: CHANGES.kubeProxy };
+  return { name, program, client, address: probe.clusterIP };
 }
 
 export const endpointLatency: Benchmark = {
@@ -74,10 +88,10 @@ export const endpointLatency: Benchmark = {
   async run({ rounds, progress }) {
     const stack = await startGatewayStack();
     const { gateway, client, probe } = stack;
-    const berth = { name: "berth", program: gateway.program, client, address: probe.address, changes: CHANGES.berth };
+    const berth = { name: "berth", program: gateway.program, client, address: probe.address };
     progress("berth at 100 ports");
     await stack.growTo(100);
-    const small = await timeChanges(stack, berth);
+    const [small] = await timeChanges(stack, [berth], CHANGES.berth);
 
     // This flag sets the period in nftables mode too.
     const proxies = await Promise.all([
@@ -89,21 +103,19 @@ export const endpointLatency: Benchmark = {
       progress(`growing to ${ports.toLocaleString("en")} ports`);
       await stack.growTo(ports);
       await stack.moveProbe();
-      await Promise.all(proxies.map(async (proxy) => (await follow(stack, proxy)).stop()));
+      await timeChanges(stack, proxies, 0);
     }
 
-    const contenders = [berth, ...proxies];
-    const times = contenders.map((): number[][] => []);
+    const own: number[][] = [];
+    const theirs = proxies.map((): number[][] => []);
     for (let round = 1; round <= rounds; round++) {
-      for (const [index, contender] of contenders.entries()) {
-        progress(`round ${round}: ${contender.name}`);
-        const suspended = contenders.filter((other) => other !== contender).map(suspend);
-        times[index].push(await timeChanges(stack, contender));
-        for (const resume of suspended) await resume();
-      }
+      progress(`round ${round}: berth`);
+      own.push(...(await timeAlone(stack, [berth], proxies, CHANGES.berth)));
+      progress(`round ${round}: kube-proxy`);
+      const times = await timeAlone(stack, proxies, [berth], CHANGES.kubeProxy);
+      for (const [index, list] of theirs.entries()) list.push(times[index]);
     }
 
-    const [own, ...theirs] = times;
     const what = "An endpoint is live, 10,000 ports";
     const tail = { what: `${what}: p99`, unit: "ms", samples: own.map(p99) };
     return [

@@ -66,10 +66,12 @@ const roles = {
 
   async follow({ pauseMs, ...question }) {
     console.log("ready");
-    for (let last; ; await sleep(pauseMs)) {
+    const now = () => Number(process.hrtime.bigint()) / 1e6;
+    for (let last; ; await sleep(Math.max(pauseMs, (now() - last.since) / 100))) {
       const answer = await answerTo(question);
-      if (answer !== last) console.log(JSON.stringify({ answer, since: Number(process.hrtime.bigint()) / 1e6 }));
-      last = answer;
+      if (answer === last?.answer) continue;
+      last = { answer, since: now() };
+      console.log(JSON.stringify(last));
     }
   },
 

@@ -47,7 +47,10 @@ export async function startLoad(netns: Netns, address: string, port: number, { c
 /** Milliseconds on a clock that all of the host's processes share. */
 export const hostTime = () => Number(process.hrtime.bigint()) / 1e6;
 
-/** Asks on a new connection 3 ms after each answer. `latest` is the present answer, and the `hostTime` of its first coming. */
+/**
+ * Asks on a new connection every 3 ms, or every 1% of the time that the answer has stood, so that a long wait costs
+ * little. `latest` is the present answer, and the `hostTime` at which it first came.
+ */
 export async function followAnswers(netns: Netns, address: string, port: number) {
   const program = await startPeer(netns, "follow", { address, port, pauseMs: 3, timeoutMs: 1000 });
   function latest(): { answer: string; since: number } | undefined {
