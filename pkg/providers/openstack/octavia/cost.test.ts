@@ -42,6 +42,16 @@ test("ten new Services make their two writes each during the build, and only wai
   expect(rig.cloud.calls.filter((call) => !isPoll(call)).map(({ path }) => path)).toEqual(["/security-groups"]);
 });
 
+test("ten new Services send four creates at a time", async () => {
+  const rig = await startOctavia();
+  let [open, most] = [0, 0];
+  const counting = { before: () => (most = Math.max(most, ++open)), after: () => open-- };
+  rig.cloud.fault({ method: "POST", path: /^\/loadbalancers$/ }, counting);
+  for (const key of KEYS) rig.add(key);
+  await allServed(rig);
+  expect(most).toBeLessThanOrEqual(4);
+});
+
 test("a restart costs one call for each Service, however many ports it has, and seven more", async () => {
   const rig = await startOctavia({ conf: "create-monitor=true" });
   const local = { externalTrafficPolicy: "Local", healthCheckNodePort: 32_000 };

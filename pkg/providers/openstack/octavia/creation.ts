@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { RefusedError } from "../../../cloudprovider/errors.ts";
 import type { LoadBalancedService, Notice, Pending } from "../../../cloudprovider/loadbalancer.ts";
 import { describeError } from "../../../observability/logger.ts";
@@ -18,6 +19,8 @@ import { type Home, markOf, otherTenants } from "./tenancy.ts";
 import { asking, write } from "./writer.ts";
 
 const REBUILD: Backoff = { initialMs: 5000, maxMs: 300_000 };
+/** Octavia takes a project's creates in turn. More would only wait there until they time out, and then land late. */
+const CREATES_AT_ONCE = 4;
 /** The amphora provider's names. Others, such as OVN, may overlook a floating IP that is there before they are done. */
 const AMPHORA = ["amphora", "amphorav2", "octavia"];
 
@@ -40,6 +43,7 @@ export class Creation {
   readonly #parts: Parts;
   readonly #placement: Placement;
   readonly #certificates: Certificates;
+  readonly #inTurn = pLimit(CREATES_AT_ONCE);
 
   constructor(parts: Parts, placement: Placement, certificates: Certificates) {
     this.#parts = parts;
@@ -154,7 +158,8 @@ export class Creation {
     const known = unsupported.get(text);
     if (known) throw known;
     try {
-      const balancer = await asking("create the load balancer", cloud.octavia.loadBalancers.create(body, signal));
+      const creating = this.#inTurn(() => cloud.octavia.loadBalancers.create(body, signal));
+      const balancer = await asking("create the load balancer", creating);
       balancers.wrote(balancer);
       return balancer;
     } catch (error) {

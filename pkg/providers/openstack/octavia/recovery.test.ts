@@ -79,6 +79,26 @@ describe("creating", () => {
     await expect.poll(() => rig.cloud.loadBalancers()).toMatchObject([{ id }]);
   });
 
+  test("collects the floating IP of a build that loses to such a duplicate", async () => {
+    const rig = await startOctavia({ settings: { provisionMs: 3_600_000 } });
+    const { cloud } = rig;
+    cloud.fault({ ...CREATE, times: 1 }, { status: 504 });
+    let late;
+    cloud.fault(CREATE, {
+      async before({ body }) {
+        late = await cloud.create("octavia", "loadbalancer", body.loadbalancer);
+        // The older one wins, and Octavia's times are whole seconds.
+        await expect.poll(() => Date.now() - Date.parse(`${late.created_at}Z`)).toBeGreaterThan(1000);
+      },
+    });
+    rig.add(WEB);
+    await expect.poll(() => cloud.floatingIPs()).toHaveLength(1);
+    await rig.resync();
+    await expect.poll(() => (cloud.provisioning.finish(), cloud.loadBalancers())).toMatchObject([{ id: late.id }]);
+    await rig.resync();
+    expect(await cloud.floatingIPs()).toMatchObject([{ port_id: late.vip_port_id }]);
+  });
+
   test("goes on piece by piece once a nested call is refused, as each refusal leaks a port", async () => {
     const rig = await startOctavia({ conf: "lb-provider=serial" });
     rig.add(WEB);
