@@ -108,7 +108,8 @@ async function joinNodes({ cloud, agent, kube, launchBerth }: Stack, rounds: num
     cloud.clearCalls();
     bodies.length = 0;
     await kube.createNode(name);
-    await until("the gateway to have the Node", () => agent.table()?.nodes.length === NODES + round);
+    const { status } = await until("the Node to be initialised", () => kube.initializedNode(name));
+    await until("the gateway to have the Node", () => agent.table()?.nodes.includes(status.addresses[0].address));
     await sleep(AFTERMATH_MS);
     joins.push({
       calls: cloud.calls.filter(({ service, token }) => service === "neutron" && tokens.has(token)).length,
