@@ -41,7 +41,11 @@ async function seed({ cluster, cloud, kube, launchBerth, populate }: Stack): Pro
   const names = Array.from({ length: SERVICES }, (_, index) => `service-${index}`);
   await pLimit(8).map(names, (name) => kube.createService(name));
   const reference = [secondsSince(began)];
-  await until("every Service to get an address", () => addresses.size === SERVICES, { timeoutMs: 600_000 });
+  const allServed = () => {
+    if (!ccm.running) throw new Error(`berth-ccm ended after ${addresses.size} addresses`);
+    return addresses.size === SERVICES;
+  };
+  await until("every Service to get an address", allServed, { timeoutMs: 600_000 });
   const samples = [secondsSince(began)];
   const calls = tally(cloud.calls);
   const writes = (await kubernetesWrites(ccm)) - writesBefore;
