@@ -129,15 +129,29 @@ function apiClient(url: string, https: Agent, headers = {}) {
 
 /** Emits "change" with each version of each object in a collection, such as `/api/v1/nodes`, and the event's type. */
 async function watch(url: string, https: Agent) {
-  const stream = got.stream(`${url}?watch=true&resourceVersion=0`, { agent: { https } });
   const changes = new EventEmitter();
-  defer(() => stream.destroy());
-  await once(stream, "response");
-  createInterface(stream)
-    .on("error", (error) => changes.emit("error", error))
-    .on("line", (line) => {
-      const { object, type } = JSON.parse(line);
-      changes.emit("change", object, type);
+  const stopped = new AbortController();
+  const fail = (error: unknown) => stopped.signal.aborted || changes.emit("error", error);
+  defer(() => stopped.abort());
+  let version = "0";
+
+  async function open() {
+    const stream = got.stream(`${url}?watch=true&resourceVersion=${version}`, {
+      agent: { https },
+      signal: stopped.signal,
     });
+    await once(stream, "response");
+    createInterface(stream)
+      .on("error", fail)
+      .on("line", (line) => {
+        const { object, type } = JSON.parse(line);
+        if (type === "ERROR") throw new Error(`the watch of ${url} has lost changes: ${object.message}`);
+        version = object.metadata.resourceVersion;
+        changes.emit("change", object, type);
+      });
+    // The API server ends a watch whose reader falls behind a burst.
+    stream.once("end", () => void open().catch(fail));
+  }
+  await open();
   return changes;
 }
