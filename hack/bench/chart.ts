@@ -11,7 +11,7 @@ const WIDTH = LABELS + GOAL * LONGEST + 70;
 
 const escaped = (text: string) => text.replaceAll(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 
-/** An SVG with a bar for each goal: how much of it the median uses. A goal of zero that is met has no bar. */
+/** An SVG with a bar for each goal: how much of it is used. A goal of zero that is met has no bar. */
 export function chart(figures: readonly Summary[]) {
   const bars = figures.flatMap((figure) =>
     goalsOf(figure).flatMap((goal) => (goal.used === 0 ? [] : { ...goal, what: figure.what })),
@@ -30,7 +30,7 @@ export function chart(figures: readonly Summary[]) {
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${height}" font-family="sans-serif" font-size="12">`,
     `<rect width="${WIDTH}" height="${height}" fill="#fff"/>`,
-    '<text x="12" y="24" font-size="15" font-weight="bold">How much of each goal the median uses; shorter is better</text>',
+    '<text x="12" y="24" font-size="15" font-weight="bold">How much of each goal is used; shorter is better</text>',
     ...drawn,
     `<path d="M${LABELS + GOAL} ${TOP - 8}V${height - 10}" stroke="#000" stroke-dasharray="4 3"/>`,
     `<text x="${LABELS + GOAL}" y="${TOP - 13}" text-anchor="middle">goal</text>`,

@@ -5,7 +5,7 @@ export interface Figure {
   readonly what: string;
   readonly unit: string;
   readonly samples: readonly number[];
-  /** The most that the median may be. */
+  /** The most that it may be: the median of a time or a size, and every sample of a count. */
   readonly target?: number;
   /** Sampled on the same machine, in turn with the figure. The ratio travels better than the time. */
   readonly reference?: readonly number[];

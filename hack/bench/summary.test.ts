@@ -26,6 +26,10 @@ test.each([
   expect(missed(figure({ samples: [sample], reference: [10], ratio }))).toBe(expected);
 });
 
+test("a count has missed if one sample has", () => {
+  expect(missed(figure({ unit: "calls", samples: [0, 0, 1], target: 0 }))).toBe(true);
+});
+
 test("a ratio without a reference has missed", () => {
   expect(missed(figure({ samples: [1], ratio: { atMost: 2 } }))).toBe(true);
 });

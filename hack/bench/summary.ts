@@ -33,6 +33,9 @@ interface Goal {
   readonly used: number;
 }
 
+/** A target in one of these is for the median. Anything else is counted, and every sample must be within it. */
+const NOISY_UNITS = ["ms", "s", "MiB", "% of a core"];
+
 const ratioOf = ({ value, reference }: Summary) => value.median / (reference?.median ?? Number.NaN);
 
 export function rounded(value: number) {
@@ -51,10 +54,11 @@ function ratioGoal(goal: RatioGoal, ratio: number): Goal {
 
 export function goalsOf(summary: Summary): Goal[] {
   const { value, unit, target, ratio } = summary;
+  const judged = NOISY_UNITS.includes(unit) ? value.median : value.most;
   const limit = (most: number) => ({
     text: `at most ${rounded(most)} ${unit}`,
-    met: value.median <= most,
-    used: value.median === 0 ? 0 : value.median / most,
+    met: judged <= most,
+    used: judged === 0 ? 0 : judged / most,
   });
   return [...(target === undefined ? [] : [limit(target)]), ...(ratio ? [ratioGoal(ratio, ratioOf(summary))] : [])];
 }
@@ -66,6 +70,8 @@ export const HEADINGS = ["Figure", "Median", "Range", "Samples", "Reference", "R
 
 const range = ({ least, most }: Spread) => (least < most ? `${rounded(least)}-${rounded(most)}` : "");
 
+const shownRatio = (ratio: number) => (ratio < 0.1 && ratio > 0 ? ratio.toPrecision(2) : ratio.toFixed(2));
+
 export function row(summary: Summary) {
   const { what, unit, value, reference, against } = summary;
   const spread = reference && range(reference) && ` (${range(reference)})`;
@@ -75,7 +81,7 @@ export function row(summary: Summary) {
     range(value),
     String(value.count),
     reference ? `${against ? `${against}: ` : ""}${rounded(reference.median)} ${unit}${spread}` : "",
-    reference ? ratioOf(summary).toFixed(2) : "",
+    reference ? shownRatio(ratioOf(summary)) : "",
     goalsOf(summary)
       .map(({ text, met }) => `${text}: ${met ? "met" : "MISSED"}`)
       .join("; "),
