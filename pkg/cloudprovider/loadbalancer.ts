@@ -94,8 +94,6 @@ export interface Served {
   readonly ingress: readonly Ingress[];
   /** What was asked for and is not honoured. Each is shown as a Warning when it first appears. */
   readonly warnings: readonly Notice[];
-  /** Stored in the write that shows the addresses, which spares an `annotate` of what need not be there sooner. */
-  readonly annotations?: Readonly<Record<string, string>>;
 }
 
 /** A public address that a Service takes from one back end to another, and the port that it is to be taken from. */

@@ -93,15 +93,14 @@ export class Placer {
     if (handover) this.#claimWhenReady(service.key, seats);
     const verdict = judgeSeats(service, seats);
     if (verdict.kind === "wait") return verdict;
-    const annotations = this.#annotations(service, seats);
-    if (!this.#recordCanWait(service)) await host.annotate(service, annotations, signal);
+    // In a write of its own: a status that lands after a change of leader must show an address that was restored.
+    await host.annotate(service, this.#annotations(service, seats), signal);
 
     const delivery = judgeDelivery(gateways.delivery(service.key));
     if ("kind" in delivery) return delivery;
     const unserved = unservedFamilies(service, this.#familiesFor(service.key));
     return {
       ...verdict,
-      annotations,
       warnings: [...unserved, ...verdict.warnings, ...this.#forwarding.warnings(service), ...delivery],
     };
   }
@@ -211,16 +210,6 @@ export class Placer {
         : [];
     });
     this.#forwarding.set(service, bindings);
-  }
-
-  /**
-   * A new Service's record goes with its status, unless the gateways hold that up. Until then no client knows the
-   * address, and a new leader would collect it by its mark.
-   */
-  #recordCanWait({ key, ingress, movingFrom, annotations }: LoadBalancedService): boolean {
-    const isNew = ingress.length === 0 && movingFrom === undefined && annotations[PLACEMENT] === undefined;
-    const { agents, problems } = this.#parts.gateways.delivery(key);
-    return isNew && agents > 0 && problems.length === 0;
   }
 
   #annotations(service: LoadBalancedService, targets: readonly Seat[]): Record<string, string> {

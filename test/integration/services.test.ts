@@ -49,15 +49,20 @@ it("shares addresses within a namespace at no cloud call, and leaves nothing beh
   expect(scene.forwarded()).toEqual([]);
 });
 
-it("puts a burst of Services on one address that is made once", async () => {
+it("puts a burst of Services on one address that is made and paired once", async () => {
+  const { id: portID } = await cloud.create("neutron", "port", { network_id: cloud.ids.network });
   const names = Array.from({ length: 20 }, (_, index) => `s${index}`);
   await Promise.all(names.map((name, index) => kube.createService(name, { ports: [1000 + index] })));
-  await scene.start();
+  cloud.clearCalls();
+  await scene.start({ agents: [{ url: agent.url, portID }] });
   expect(new Set(await Promise.all(names.map(scene.served))).size).toBe(1);
-  expect(cloud.writes().map(({ path }) => path)).toEqual(["/ports", "/floatingips"]);
+  const written = cloud.writes().map(({ path }) => path);
+  expect(written.sort()).toEqual(["/floatingips", "/ports", `/ports/${portID}`]);
+  // With the login and the start's own reads, that is fewer than one for two Services.
+  expect(cloud.calls.length).toBeLessThan(names.length / 2);
 });
 
-it("serves a new Service with two writes to it", async () => {
+it("serves a new Service with three writes to it, and records its address before showing it", async () => {
   await scene.start();
   await scene.serve("web");
   const versions = [];
@@ -66,7 +71,7 @@ it("serves a new Service with two writes to it", async () => {
   });
   await scene.serve("tls", { ports: [443] });
   await expect.poll(() => versions.at(-1)?.status.loadBalancer.ingress).toBeDefined();
-  expect(versions.map(({ metadata }) => PLACEMENT in (metadata.annotations ?? {}))).toEqual([false, false, true]);
+  expect(versions.map(({ metadata }) => PLACEMENT in (metadata.annotations ?? {}))).toEqual([false, false, true, true]);
 });
 
 it("moves the Service whose edit causes a conflict, and forwards its old address until the new one shows", async () => {

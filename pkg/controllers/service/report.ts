@@ -40,14 +40,12 @@ export class Reporter {
     });
   }
 
-  async served(service: Service, backend: string, result: Served, signal: AbortSignal): Promise<void> {
-    const { ingress, warnings, annotations } = result;
+  async served(service: Service, backend: string, { ingress, warnings }: Served, signal: AbortSignal): Promise<void> {
     this.forget(service);
     const summary = `served by the ${backend} back end`;
     const message = [summary, ...warnings.map((warning) => warning.message)].join("; ");
     const reason = warnings.length > 0 ? "ServedWithWarnings" : "Served";
-    if (!(await this.#writer.setStatus(service, { ready: true, reason, message, ingress, annotations }, signal)))
-      return;
+    if (!(await this.#writer.setStatus(service, { ready: true, reason, message, ingress }, signal))) return;
     const addresses = ingress.map(({ ip, hostname }) => ip ?? hostname).join(", ");
     this.#env.log.info("Serving", { service: keyOf(service), backend, addresses });
     this.#events.normal(service, "EnsuredLoadBalancer", `${addresses} is ${summary}`);

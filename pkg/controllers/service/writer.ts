@@ -28,8 +28,6 @@ export interface Readiness extends Notice {
   readonly ready: boolean;
   /** Undefined leaves the published addresses as they are. */
   readonly ingress?: readonly Ingress[];
-  /** Stored in the same write. */
-  readonly annotations?: MetadataChange["annotations"];
 }
 
 interface Change {
@@ -70,32 +68,30 @@ export class ServiceWriter {
     { annotations, finalizer }: MetadataChange,
     signal: AbortSignal,
   ): Promise<Service> {
-    const changed = differing(service, annotations);
+    const changed = Object.entries(annotations).filter(
+      ([name, value]) => (service.metadata.annotations?.[name] ?? null) !== value,
+    );
     const toggled = finalizer !== undefined && finalizer !== hasFinalizer(service);
-    if (!changed && !toggled) return service;
+    if (changed.length === 0 && !toggled) return service;
     const metadata = {
-      annotations: changed,
+      annotations: Object.fromEntries(changed),
       ...(toggled && { [finalizer ? "finalizers" : "$deleteFromPrimitiveList/finalizers"]: [FINALIZER] }),
     };
     return this.#patch(service, { metadata }, signal);
   }
 
-  /** Resolves to whether the status changed. */
+  /** Resolves to whether it wrote. */
   async setStatus(service: Service, readiness: Readiness, signal: AbortSignal): Promise<boolean> {
-    const { ingress, reason, annotations = {} } = readiness;
+    const { ingress, reason } = readiness;
     const status = readiness.ready ? "True" : "False";
     const message = readiness.message.slice(0, LONGEST_MESSAGE);
     const shown = readyCondition(service);
     const sameCondition = shown?.status === status && shown.reason === reason && shown.message === message;
-    if (sameCondition && (!ingress || shows(service, ingress))) {
-      await this.setMetadata(service, { annotations }, signal);
-      return false;
-    }
+    if (sameCondition && (!ingress || shows(service, ingress))) return false;
     const lastTransitionTime =
       shown?.status === status ? shown.lastTransitionTime : new Date(this.#context.clock.now()).toISOString();
     const conditions = [{ type: READY, status, reason, message, lastTransitionTime }];
-    const metadata = { annotations: differing(service, annotations) };
-    await this.#patch(service, { metadata, status: { conditions, loadBalancer: ingress && { ingress } } }, signal);
+    await this.#patchStatus(service, { conditions, loadBalancer: ingress && { ingress } }, signal);
     return true;
   }
 
@@ -135,14 +131,6 @@ export class ServiceWriter {
       throw new RetryLaterError(message, RIGHT_RECHECK_MS);
     }
   }
-}
-
-/** Those of the annotations that would change the Service, or undefined if none would. */
-function differing({ metadata }: Service, annotations: MetadataChange["annotations"]): object | undefined {
-  const changed = Object.entries(annotations).filter(
-    ([name, value]) => (metadata.annotations?.[name] ?? null) !== value,
-  );
-  return changed.length > 0 ? Object.fromEntries(changed) : undefined;
 }
 
 /** API servers before 1.30 drop `ipMode`, so its absence is no difference. */
