@@ -20,8 +20,9 @@ beforeEach(async () => {
   ({ kube, cloud } = scene);
 });
 
-const start = (settings = {}) =>
+const start = (settings = {}, ...args: string[]) =>
   scene.start(settings, [
+    ...args,
     `--cloud-config=${tempFile("cloud.conf", cloud.cloudConf(`[LoadBalancer]\nsubnet-id=${cloud.ids.subnet}\n`))}`,
   ]);
 const choose = (key, backend) => kube.patchService(key, { metadata: { annotations: { [BACKEND]: backend } } });
@@ -139,13 +140,13 @@ it("serves a gateway Service while Octavia sits on the creates of more Services 
   const creates = () => cloud.writes().filter(({ service }) => service === "octavia");
   const octavia = gate();
   cloud.fault(CREATE, { before: () => octavia.promise });
-  await start();
-  const names = Array.from({ length: 20 }, (_, index) => `slow-${index}`);
+  await start({}, "--concurrent-service-syncs=4");
+  const names = Array.from({ length: 6 }, (_, index) => `slow-${index}`);
   for (const name of names) await kube.createService(name, { annotations: { [BACKEND]: "octavia" } });
-  await expect.poll(creates).toHaveLength(8);
+  await expect.poll(creates).toHaveLength(3);
 
   await scene.serve("web");
-  expect(creates().map(({ status }) => status)).toEqual(Array(8).fill(0));
+  expect(creates().map(({ status }) => status)).toEqual(Array(3).fill(0));
   octavia.open();
   await expect.poll(loadBalancers).toHaveLength(names.length);
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { testEnvironment } from "../../../../test/support/environment.ts";
 import { backendNode, startOctavia } from "../../../../test/support/octavia-rig.ts";
-import { useFakeTime } from "../../../../test/support/time.ts";
+import { gate, useFakeTime } from "../../../../test/support/time.ts";
 import { Poll } from "./poll.ts";
 
 const KEYS = Array.from({ length: 10 }, (_, index) => `shop/web-${index}`);
@@ -33,7 +33,7 @@ test("ten new Services and two resyncs stay within 80 calls, and a pass with not
 test("ten new Services make their two writes each during the build, and only wait after that", async () => {
   const rig = await startOctavia({ settings: { provisionMs: 3_600_000 } });
   for (const key of KEYS) rig.add(key);
-  await Promise.all(KEYS.map((key) => rig.waiting(key)));
+  await expect.poll(() => rig.cloud.floatingIPs()).toHaveLength(KEYS.length);
   const writes = [...KEYS.map(() => "POST /floatingips"), ...KEYS.map(() => "POST /loadbalancers")];
   expect(rig.writes().sort()).toEqual(writes);
   rig.cloud.clearCalls();
@@ -42,14 +42,23 @@ test("ten new Services make their two writes each during the build, and only wai
   expect(rig.cloud.calls.filter((call) => !isPoll(call)).map(({ path }) => path)).toEqual(["/security-groups"]);
 });
 
-test("ten new Services send four creates at a time", async () => {
+test("a burst sends four creates at a time, and the rest of it delays no deletion", async () => {
   const rig = await startOctavia();
-  let [open, most] = [0, 0];
-  const counting = { before: () => (most = Math.max(most, ++open)), after: () => open-- };
-  rig.cloud.fault({ method: "POST", path: /^\/loadbalancers$/ }, counting);
-  for (const key of KEYS) rig.add(key);
-  await allServed(rig);
-  expect(most).toBeLessThanOrEqual(4);
+  rig.add("shop/old");
+  await rig.served("shop/old");
+  rig.cloud.clearCalls();
+  const octavia = gate();
+  rig.cloud.fault({ method: "POST", path: /^\/loadbalancers$/ }, { before: () => octavia.promise });
+  const burst = Array.from({ length: 20 }, (_, index) => `shop/new-${index}`);
+  const creates = () => rig.writes().filter((write) => write === "POST /loadbalancers");
+  for (const key of burst) rig.add(key);
+  await expect.poll(creates).toHaveLength(4);
+
+  await rig.remove("shop/old");
+  expect(creates()).toHaveLength(4);
+  octavia.open();
+  await Promise.all(burst.map((key) => rig.served(key)));
+  expect(creates()).toHaveLength(burst.length);
 });
 
 test("a restart costs one call for each Service, however many ports it has, and seven more", async () => {

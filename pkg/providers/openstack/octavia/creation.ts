@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import { RefusedError } from "../../../cloudprovider/errors.ts";
 import type { LoadBalancedService, Notice, Pending } from "../../../cloudprovider/loadbalancer.ts";
 import { describeError } from "../../../observability/logger.ts";
@@ -7,6 +6,7 @@ import { type Backoff, backoffDelay } from "../../../runtime/backoff.ts";
 import { wait } from "../../../runtime/outcome.ts";
 import type { Balancer } from "./balancers.ts";
 import type { Certificates } from "./certificates.ts";
+import { CreateTurns } from "./create-turns.ts";
 import { annotations } from "./model/annotations.ts";
 import type { Situation, Wanted } from "./model/types.ts";
 import { wantedOf } from "./model/wanted.ts";
@@ -19,8 +19,6 @@ import { type Home, markOf, otherTenants } from "./tenancy.ts";
 import { asking, write } from "./writer.ts";
 
 const REBUILD: Backoff = { initialMs: 5000, maxMs: 300_000 };
-/** Octavia takes a project's creates in turn. More would only wait there until they time out, and then land late. */
-const CREATES_AT_ONCE = 4;
 /** The amphora provider's names. Others, such as OVN, may overlook a floating IP that is there before they are done. */
 const AMPHORA = ["amphora", "amphorav2", "octavia"];
 
@@ -43,17 +41,22 @@ export class Creation {
   readonly #parts: Parts;
   readonly #placement: Placement;
   readonly #certificates: Certificates;
-  readonly #inTurn = pLimit(CREATES_AT_ONCE);
+  readonly #turns: CreateTurns;
 
   constructor(parts: Parts, placement: Placement, certificates: Certificates) {
     this.#parts = parts;
     this.#placement = placement;
     this.#certificates = certificates;
+    this.#turns = new CreateTurns((key) => parts.host.requeue(key));
   }
 
   async create(situation: Situation, progress: Progress, signal: AbortSignal): Promise<Pending> {
     const early = progress.rebuildAt - this.#parts.clock.monotonic();
     if (early > 0) return wait(early, "the last load balancer went to ERROR, and the next is made after a pause");
+    return this.#turns.take(situation.service.key, () => this.#create(situation, progress, signal));
+  }
+
+  async #create(situation: Situation, progress: Progress, signal: AbortSignal): Promise<Pending> {
     const vip = await this.#placement.vip(situation, signal);
     try {
       return await this.#createAt(vip, situation, progress, signal);
@@ -158,8 +161,7 @@ export class Creation {
     const known = unsupported.get(text);
     if (known) throw known;
     try {
-      const creating = this.#inTurn(() => cloud.octavia.loadBalancers.create(body, signal));
-      const balancer = await asking("create the load balancer", creating);
+      const balancer = await asking("create the load balancer", cloud.octavia.loadBalancers.create(body, signal));
       balancers.wrote(balancer);
       return balancer;
     } catch (error) {

@@ -79,9 +79,10 @@ describe("creating", () => {
     await expect.poll(() => rig.cloud.loadBalancers()).toMatchObject([{ id }]);
   });
 
-  test("collects the floating IP of a build that loses to such a duplicate", async () => {
+  test.each([1, 2])("ends with one floating IP of %d allowed when a build loses to such a duplicate", async (quota) => {
     const rig = await startOctavia({ settings: { provisionMs: 3_600_000 } });
     const { cloud } = rig;
+    await cloud.setQuota({ floatingip: quota });
     cloud.fault({ ...CREATE, times: 1 }, { status: 504 });
     let late;
     cloud.fault(CREATE, {
@@ -96,7 +97,7 @@ describe("creating", () => {
     await rig.resync();
     await expect.poll(() => (cloud.provisioning.finish(), cloud.loadBalancers())).toMatchObject([{ id: late.id }]);
     await rig.resync();
-    expect(await cloud.floatingIPs()).toMatchObject([{ port_id: late.vip_port_id }]);
+    await expect.poll(() => cloud.floatingIPs()).toMatchObject([{ port_id: late.vip_port_id }]);
   });
 
   test("goes on piece by piece once a nested call is refused, as each refusal leaks a port", async () => {

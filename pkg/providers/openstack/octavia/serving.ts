@@ -51,7 +51,8 @@ export class Serving {
     this.#progress.set(service.key, progress);
     if (!home) return this.#creation.create(seen, progress, signal);
 
-    const result = await exclusively(this.#parts, { ...home, key: service.key }, signal, async (limited) => {
+    const duplicates = found.homes.slice(1);
+    const passing = exclusively(this.#parts, { ...home, key: service.key }, signal, async (limited) => {
       if (home.balancer.provisioning_status === "ERROR") {
         if (refusal) throw refusal;
         return this.#creation.replace(service, home, progress, limited);
@@ -60,8 +61,14 @@ export class Serving {
       const inputs = { situation, home, progress, handover, certificates: this.#certificates };
       return new Pass(this.#parts, inputs, limited).run(reading);
     });
+    const result = await passing.catch(async (error: unknown) => {
+      // A duplicate has served nobody, and may hold the very floating IP that the quota denies to this one.
+      const isNew = service.ingress.length === 0 && home.balancer.provisioning_status === "ACTIVE";
+      if (isNew) await this.#deleteDuplicates(service, duplicates, signal);
+      throw error;
+    });
     if (refusal) throw refusal;
-    if (result.kind === "served") await this.#deleteDuplicates(service, found.homes.slice(1), signal);
+    if (result.kind === "served") await this.#deleteDuplicates(service, duplicates, signal);
     return result;
   }
 
