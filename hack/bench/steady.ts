@@ -6,6 +6,8 @@ import { type LargeCluster, startLargeCluster } from "./large-cluster.ts";
 const FULL = { nodes: 5000, ports: 10_000 };
 const SCALE = 10;
 const WINDOW_MS = 10_000;
+/** V8 goes on compiling and collecting after a start, at two or three times the steady cost. */
+const SETTLE_MS = 30_000;
 /** The default both of the Nodes' refresh and of the gateway's resync. */
 const RESYNC_MS = 300_000;
 const NODE_OPTIONS = `--import=${new URL("probe.mjs", import.meta.url)}`;
@@ -51,6 +53,7 @@ async function measure(large: LargeCluster, size: typeof FULL, { rounds, progres
 
   progress("between resyncs");
   const plain = await large.startBerth({ env: { NODE_OPTIONS } });
+  await large.reportStatus(SETTLE_MS);
   const quiet = await observe(large, plain, rounds);
   peaks.push(peakMiB(plain));
   await plain.stop();
