@@ -37,6 +37,7 @@ export default defineConfig({
       },
       tier("contract", "contract", { env: { BERTH_CONTRACT_CLOUD: "simulator" } }),
       tier("integration", "integration"),
+      tier("install", "install", { hookTimeout: 400 * SECOND }),
       tier("faults", "faults", { include: ["test/faults/*.test.ts"] }),
       tier("dataplane", "dataplane"),
       tier("contract-lab", "contract", { env: { BERTH_CONTRACT_CLOUD: "lab" } }),

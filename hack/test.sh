@@ -2,7 +2,7 @@
 # Usage: hack/test.sh [--all] [TIER...]
 #
 # By default:  format lint types shell unit contract integration
-# --all adds:  demo contract-lab dataplane e2e, which need root or the OpenStack lab, and faults
+# --all adds:  demo contract-lab dataplane install e2e, which need root or the OpenStack lab, and faults
 #
 # Every skipped tier is named. Under --all, and for a tier that you name, a skip is a failure.
 # The tiers on the lab mostly wait, so they run beside the others, and their output comes last.
@@ -11,8 +11,8 @@ set -euo pipefail
 # shellcheck source=common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-TIERS=(format lint types shell unit contract demo dataplane integration faults contract-lab e2e)
-EXTRA_TIERS=(demo dataplane faults contract-lab e2e)
+TIERS=(format lint types shell unit contract demo dataplane integration install faults contract-lab e2e)
+EXTRA_TIERS=(demo dataplane install faults contract-lab e2e)
 LAB_TIERS=(contract-lab e2e)
 
 # The short-lived API servers start a quarter faster if Go collects less often.
@@ -128,6 +128,8 @@ why_no_kubernetes() { hack/lab/binaries.sh >/dev/null || echo "needs etcd, kube-
 why_no_kube_proxy() { hack/lab/binaries.sh kube-controller-manager kube-proxy >/dev/null || echo "needs kube-controller-manager and kube-proxy"; }
 why_no_kubelet() { hack/lab/binaries.sh kubelet >/dev/null || echo "needs kubelet"; }
 why_no_in_tree() { hack/lab/binaries.sh --in-tree >/dev/null || echo "needs kube-controller-manager 1.25"; }
+why_no_helm() { hack/lab/binaries.sh --helm >/dev/null || echo "needs helm"; }
+why_no_promtool() { hash promtool 2>/dev/null || echo "needs promtool, from the package prometheus"; }
 why_no_gateway() { hash conntrack keepalived socat 2>/dev/null || echo "needs conntrack, keepalived and socat"; }
 why_no_ptp() { [[ -x /usr/lib/cni/ptp ]] || echo "needs containernetworking-plugins"; }
 why_no_busybox() { [[ -x /bin/busybox ]] || echo "needs busybox-static"; }
@@ -143,6 +145,7 @@ why_not() {
     shell) command -v shellcheck >/dev/null || echo "needs shellcheck" ;;
     integration | faults) why_no_kubernetes ;;
     dataplane) why_no_dataplane; why_no_gateway; why_no_ptp; why_no_busybox; why_no_kubelet; why_no_kubernetes ;;
+    install) why_no_dataplane; why_no_helm; why_no_promtool; why_no_kubernetes ;;
     demo) why_no_dataplane; why_no_kubernetes ;;
     contract-lab) why_no_lab ;;
     e2e) why_no_dataplane; why_no_gateway; why_no_ptp; why_no_kubernetes; why_no_kube_proxy; why_no_in_tree; why_no_lab ;;

@@ -8,7 +8,7 @@ import { controllers } from "../../pkg/controllers/all.ts";
 import type { ControllerDefinition } from "../../pkg/controllers/controller.ts";
 import { loadConnection } from "../../pkg/kube/connection.ts";
 import { ConnectionError } from "../../pkg/kube/errors.ts";
-import type { ManagerOptions } from "../../pkg/manager/manager.ts";
+import type { Hosted, ManagerOptions } from "../../pkg/manager/manager.ts";
 import { type Division, divideControllers } from "../../pkg/manager/migration.ts";
 import { selectControllers } from "../../pkg/manager/selection.ts";
 import { openstackProvider } from "../../pkg/providers/openstack/provider.ts";
@@ -29,16 +29,15 @@ export interface Given {
   readonly problems: readonly string[];
 }
 
-/** Reads every file that the flags name, even after a mistake, and throws one ConfigError with all that is wrong. */
-export async function readSettings(
-  given: Given,
-  guests: readonly ProviderDefinition[],
-  processEnv: NodeJS.ProcessEnv,
-): Promise<{ readonly options: ManagerOptions; readonly warnings: readonly string[] }> {
-  const guestNames = guests.map(({ name }) => name);
-  const flags = withDefaultFile(given.flags);
-  const problems = [...given.problems, ...conflicts(flags, guestNames)];
-  async function noting<T>(read: () => T | Promise<T>): Promise<T | undefined> {
+interface Reading<Options> {
+  readonly options: Options;
+  readonly warnings: readonly string[];
+}
+
+/** Turns a mistake in the input into a line of `problems`, so that reading can go on. */
+const notingIn =
+  (problems: string[]) =>
+  async <T>(read: () => T | Promise<T>): Promise<T | undefined> => {
     try {
       return await read();
     } catch (error) {
@@ -47,7 +46,34 @@ export async function readSettings(
       else throw error;
       return undefined;
     }
-  }
+  };
+
+/** Reads every file that the flags name, even after a mistake, and throws one ConfigError with all that is wrong. */
+export async function readSettings(
+  given: Given,
+  guests: readonly ProviderDefinition[],
+  processEnv: NodeJS.ProcessEnv,
+): Promise<Reading<ManagerOptions>> {
+  const flags = withDefaultFile(given.flags);
+  const problems = [...given.problems];
+  const noting = notingIn(problems);
+  const hosted = await noting(() => readHosted(flags, guests, processEnv));
+  const secure = await securePort(effective(flags), processEnv, noting);
+  const connection = await noting(() => loadConnection(flags, processEnv));
+  if (problems.length > 0 || !hosted || !connection) throw new ConfigError([...new Set(problems)]);
+  const serving = { secure, plain: hosted.options.config.plainPort };
+  return { ...hosted, options: { ...hosted.options, connection, serving } };
+}
+
+/** The part of `readSettings` that means the same in an operator's shell as in the Pod. */
+export async function readHosted(
+  flags: Flags,
+  guests: readonly ProviderDefinition[],
+  processEnv: NodeJS.ProcessEnv,
+): Promise<Reading<Hosted>> {
+  const guestNames = guests.map(({ name }) => name);
+  const problems = conflicts(flags, guestNames);
+  const noting = notingIn(problems);
 
   // Another provider's file has a format of its own, which only that provider can read.
   const cloudConfigFile = guestNames.includes(flags["cloud-provider"]) ? undefined : flags["cloud-config"];
@@ -56,8 +82,6 @@ export async function readSettings(
   const loaded = await noting(() => loadConfig({ cloudConfigFile, configFile: flags.config }, processEnv));
   if (loaded) problems.push(...addressSourceProblems(flags, loaded.config));
   if (loaded && selected?.some(({ alias }) => alias === "route")) problems.push(...routeProblems(flags, loaded.config));
-  const secure = await securePort(effective(flags), processEnv, noting);
-  const connection = await noting(() => loadConnection(flags, processEnv));
   const userAgent = [...flags["user-agent"], `berth-ccm/${version}`].join(" ");
   // berth.yaml holds no login, so a mistake in it must not hold up new credentials.
   const loginFiles = { cloudConfigFile, configFile: hasLbaasFile(flags) ? flags.config : undefined };
@@ -69,11 +93,9 @@ export async function readSettings(
       staticProvider(loaded.config),
       ...guests,
     ]).find(providerName(flags, loaded.config));
-  if (problems.length > 0 || !division || !loaded || !provider || !connection)
-    throw new ConfigError([...new Set(problems)]);
+  if (problems.length > 0 || !division || !loaded || !provider) throw new ConfigError([...new Set(problems)]);
 
-  const options: ManagerOptions = {
-    connection,
+  const options: Hosted = {
     rateLimit: rateLimit(flags),
     provider,
     config: loaded.config,
@@ -83,7 +105,6 @@ export async function readSettings(
     cloudConfigFile: flags["cloud-config"],
     cluster: { name: flags["cluster-name"], id: flags["cluster-id"] },
     election: flags["leader-elect"] ? election(flags) : undefined,
-    serving: { secure, plain: loaded.config.plainPort },
     tuning: {
       nodeMonitorPeriodMs: flags["node-monitor-period"],
       nodeStatusUpdateFrequencyMs: flags["node-status-update-frequency"],

@@ -3,6 +3,7 @@
 #
 #   PATH=$(binaries.sh [PROGRAM...])       by default: etcd kube-apiserver kubectl
 #   binaries.sh --in-tree                  prints the path of a kube-controller-manager that still has the
+#   binaries.sh --helm                     print the path of helm: the one on PATH, or conda-forge's
 #                                          OpenStack provider: $BERTH_IN_TREE, or conda-forge's
 #
 # The first source that has them wins: KUBEBUILDER_ASSETS and PATH, the cache, conda-forge (through
@@ -15,6 +16,8 @@ CONDA_VERSION=1.34.3
 CONDA_DIR=$CACHE/conda-kubernetes-$CONDA_VERSION
 IN_TREE_VERSION=1.25.3
 IN_TREE_DIR=$CACHE/conda-kubernetes-$IN_TREE_VERSION
+HELM_VERSION=4.2.0
+HELM_DIR=$CACHE/conda-helm-$HELM_VERSION
 # Named after the pins, so that changing one fetches afresh.
 RELEASE_DIR=$CACHE/release-$(cksum <"$HERE/releases.txt" | cut -d' ' -f1)
 OWN=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH
@@ -54,6 +57,15 @@ if [[ ${1:-} == --in-tree ]]; then
       die "could not install it; install micromamba, or set BERTH_IN_TREE to a kube-controller-manager 1.25"
   fi
   echo "${BERTH_IN_TREE:-$IN_TREE_DIR/bin/kube-controller-manager}"
+  exit
+fi
+
+if [[ ${1:-} == --helm ]]; then
+  type -P helm && exit
+  begin_fetching helm
+  [[ -e $HELM_DIR/complete ]] || from_conda "$HELM_DIR" "kubernetes-helm=$HELM_VERSION" ||
+    die "could not install it; install micromamba, or put helm on PATH"
+  echo "$HELM_DIR/bin/helm"
   exit
 fi
 

@@ -1,4 +1,5 @@
 import type { LoadBalancer } from "../cloudprovider/loadbalancer.ts";
+import type { Forecast } from "../cloudprovider/forecast.ts";
 import type { CloudProvider, Cluster } from "../cloudprovider/provider.ts";
 import type { Config } from "../config/config.ts";
 import type { KubeClient } from "../kube/client.ts";
@@ -36,8 +37,13 @@ export interface ControllerContext extends Environment {
 }
 
 export type Controller =
-  /** `run` resolves once the signal has aborted and all work has stopped. */
-  | { readonly kind: "ready"; run(signal: AbortSignal): Promise<void> }
+  | {
+      readonly kind: "ready";
+      /** Resolves once the signal has aborted and all work has stopped. */
+      run(signal: AbortSignal): Promise<void>;
+      /** What `run` would do now, by the same planners. Called in its place once the caches have synced. Only reads. */
+      preview?(signal: AbortSignal): Promise<readonly Forecast[]>;
+    }
   | { readonly kind: "skipped"; readonly reason: string };
 
 export interface ControllerDefinition {

@@ -9,6 +9,8 @@ export type { Connection };
 
 export interface ConnectionFlags {
   readonly kubeconfig?: string | undefined;
+  /** In place of the kubeconfig's current context. */
+  readonly context?: string | undefined;
   /** Replaces the server's URL, wherever the credentials come from. */
   readonly master?: string | undefined;
 }
@@ -25,10 +27,11 @@ export async function loadConnection(flags: ConnectionFlags, processEnv: NodeJS.
   return connection;
 }
 
-async function locate({ kubeconfig, master }: ConnectionFlags, processEnv: NodeJS.ProcessEnv): Promise<Connection> {
+async function locate(flags: ConnectionFlags, processEnv: NodeJS.ProcessEnv): Promise<Connection> {
+  const { kubeconfig, context, master } = flags;
   const server = master ? serverURL(master, "--master") : undefined;
   const fromFiles = async (files: readonly string[]): Promise<Connection> =>
-    (await import("./kubeconfig.ts")).loadKubeconfig(files, server);
+    (await import("./kubeconfig.ts")).loadKubeconfig(files, { master: server, context });
 
   if (kubeconfig) return fromFiles([kubeconfig]);
 
@@ -39,7 +42,7 @@ async function locate({ kubeconfig, master }: ConnectionFlags, processEnv: NodeJ
     throw new ConnectionError(`KUBECONFIG names no file that exists (${listed.join(", ")}): correct or unset it`);
   }
 
-  const pod = inCluster(server, processEnv);
+  const pod = context === undefined && inCluster(server, processEnv);
   if (pod) return pod;
 
   const inHome = join(processEnv.HOME || homedir(), ".kube", "config");

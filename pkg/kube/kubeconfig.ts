@@ -20,8 +20,16 @@ interface Part {
   readonly tokenFiles: readonly { readonly user: string; readonly file: string }[];
 }
 
+interface Overrides {
+  readonly master: URL | undefined;
+  readonly context: string | undefined;
+}
+
 /** As in kubectl, the first file that defines a name wins. */
-export async function loadKubeconfig(files: readonly string[], master: URL | undefined): Promise<Connection> {
+export async function loadKubeconfig(
+  files: readonly string[],
+  { master, context: chosen }: Overrides,
+): Promise<Connection> {
   const origin = `kubeconfig ${files.join(", ")}`;
   const parts = await Promise.all(files.map(readPart));
   const config = new KubeConfig();
@@ -29,10 +37,14 @@ export async function loadKubeconfig(files: readonly string[], master: URL | und
     clusters: parts.flatMap((part) => part.config.clusters),
     users: parts.flatMap((part) => part.config.users),
     contexts: parts.flatMap((part) => part.config.contexts),
-    currentContext: parts.map((part) => part.config.currentContext).find(Boolean) ?? "",
+    currentContext: chosen ?? parts.map((part) => part.config.currentContext).find(Boolean) ?? "",
   });
 
   const context = config.getContextObject(config.currentContext);
+  if (!context && chosen !== undefined) {
+    const known = config.contexts.map(({ name }) => name).join(", ") || "none";
+    throw new ConnectionError(`--context: ${origin} has no context ${JSON.stringify(chosen)}; it has ${known}`);
+  }
   if (!context) throw new ConnectionError(`${origin} has no current context: set one with kubectl config use-context`);
   const cluster = config.getCurrentCluster();
   if (!cluster) throw new ConnectionError(`${origin} lacks the cluster "${context.cluster}" of its context: add it`);

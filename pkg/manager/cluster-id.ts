@@ -12,7 +12,12 @@ const RETRY: Backoff = { initialMs: 250, maxMs: 10_000 };
 export const listAPIService = (kube: KubeClient, signal: AbortSignal) =>
   kube.list(services, signal, { fieldSelector: API_SERVICE });
 
-/** The UID of Service default/kubernetes. It tries until it knows, and rejects only when the signal aborts. */
+/** The UID of Service default/kubernetes, if that exists. */
+export async function readClusterID(kube: KubeClient, signal: AbortSignal): Promise<string | undefined> {
+  return (await listAPIService(kube, signal)).items[0]?.metadata.uid;
+}
+
+/** Tries until it knows, and rejects only when the signal aborts. */
 export async function findClusterID(
   kube: KubeClient,
   { clock, log }: Environment,
@@ -20,8 +25,8 @@ export async function findClusterID(
 ): Promise<string> {
   for (let failures = 1; ; failures++) {
     try {
-      const { items } = await listAPIService(kube, signal);
-      if (items[0]) return items[0].metadata.uid;
+      const id = await readClusterID(kube, signal);
+      if (id !== undefined) return id;
       log.warn("Service default/kubernetes, whose UID is the cluster's ID, does not exist yet; retrying");
     } catch (error) {
       signal.throwIfAborted();

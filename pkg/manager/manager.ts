@@ -43,6 +43,9 @@ export interface ManagerOptions {
   readonly serving: Serving;
 }
 
+/** What berth-ccm would do, apart from how it reaches the API server and what it listens on. */
+export type Hosted = Omit<ManagerOptions, "connection" | "serving">;
+
 /**
  * Starts the secure port, the provider, the election, the caches and the controllers, in that order, and stops them in
  * reverse once the signal aborts. After a rejection work may still be under way, so the process must exit.

@@ -24,8 +24,12 @@ export interface LogOptions {
 /** Kubernetes' components keep levels up to 3 for what is of use in production. */
 const DEBUG_VERBOSITY = 4;
 
-const escapeControls = (text: string): string =>
-  text.replace(/\p{Cc}/gu, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+/** Spells out what a terminal would obey: control codes, line separators, and marks that reorder the text. */
+export const escapeControls = (text: string): string =>
+  text.replace(
+    /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 
 const textLine = winston.format.printf(({ timestamp, level, message, ...fields }) => {
   const pairs = Object.entries(fields)

@@ -35,7 +35,8 @@ export class OpenStack {
       log,
       fence,
     };
-    this.#login = new Login(credentials, parts);
+    // A login changes nothing.
+    this.#login = new Login(credentials, { ...parts, fence: undefined });
     const api = (service: ServiceName): Api => new Api(new Channel(service, parts), this.#login, credentials);
     this.nova = new Nova(api("nova"), options);
     this.neutron = neutron(api("neutron"));

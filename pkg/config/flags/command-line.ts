@@ -28,6 +28,14 @@ function unknownFlag(name: string, table: FlagTable): string {
   return `--${name}: unknown flag; ${meant ? `did you mean --${meant}?` : "--help lists the flags"}`;
 }
 
+function spellOut(argument: string, table: FlagTable): string {
+  const [, letter, glued] = /^-(\w)=?(.*)$/s.exec(argument) ?? [];
+  const isLong = Object.hasOwn(table, argument.slice(1).replace(/=.*/s, ""));
+  const name = Object.keys(table).find((one) => letter !== undefined && table[one]?.short === letter);
+  if (name === undefined || isLong) return argument;
+  return glued ? `--${name}=${glued}` : `--${name}`;
+}
+
 /** Rewrites every spelling that Go programs take as `--name=value`, and sets aside what is no known flag. */
 function normalise(argv: readonly string[], table: FlagTable) {
   const known: string[] = [];
@@ -36,7 +44,7 @@ function normalise(argv: readonly string[], table: FlagTable) {
   const rest = [...argv];
   for (let argument = rest.shift(); argument !== undefined; argument = rest.shift()) {
     if (argument === "" || argument === "--") continue;
-    const [, written, inline] = /^--?([^=-][^=]*)(?:=(.*))?$/s.exec(argument) ?? [];
+    const [, written, inline] = /^--?([^=-][^=]*)(?:=(.*))?$/s.exec(spellOut(argument, table)) ?? [];
     if (written === undefined) {
       const place = argv.length - rest.length;
       problems.push(`argument ${place} belongs to no flag; write --flag=value, and a boolean as --flag=false`);
@@ -64,7 +72,7 @@ function toOption(name: string, flag: Flag<unknown>, problems: string[]): Option
   const value = flag.placeholder === undefined ? "[=false]" : ` <${flag.placeholder}>`;
   const fallback = flag.shownFallback === undefined ? "" : ` (default: ${flag.shownFallback})`;
   const option = new Option(`--${name} <value>`, flag.description + fallback).hideHelp(flag.hidden ?? false);
-  option.flags = `--${name}${value}`;
+  option.flags = `${flag.short === undefined ? "" : `-${flag.short}, `}--${name}${value}`;
   return option.argParser((text, previous: { readonly value: unknown } | undefined) => {
     const current = previous ?? { value: flag.fallback };
     const next = flag.read(text, current.value);

@@ -10,6 +10,8 @@ export interface Flag<T> {
   readonly fallback: T;
   /** The fallback as `--help` shows it. */
   readonly shownFallback?: string | undefined;
+  /** One letter, as in kubectl: `-n value`, `-n=value` or `-nvalue`. */
+  readonly short?: string;
   /** Left out of `--help`. */
   readonly hidden?: true;
   /** Completes "expected ...". */

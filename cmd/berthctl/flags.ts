@@ -1,0 +1,24 @@
+import type { FlagValues } from "../../pkg/config/flags/command-line.ts";
+import { boolean, choice, integer, text } from "../../pkg/config/flags/kinds.ts";
+import { program as manager } from "../berth-ccm/flags.ts";
+
+/** All of berth-ccm's flags are taken, so that its arguments can be pasted. `--help` lists only the usual ones. */
+const pasted = Object.fromEntries(
+  Object.entries(manager.flags).map(([name, flag]) => [name, { ...flag, hidden: true }]),
+) as typeof manager.flags;
+
+export const commonFlags = {
+  ...pasted,
+  "cloud-config": manager.flags["cloud-config"],
+  config: manager.flags.config,
+  kubeconfig: manager.flags.kubeconfig,
+  "cluster-name": manager.flags["cluster-name"],
+  "cluster-id": manager.flags["cluster-id"],
+  context: text("name", "The kubeconfig's context (default: its current one)"),
+  namespace: { ...text("name", "Only what belongs to this namespace (default: all)"), short: "n" },
+  "all-namespaces": { ...boolean("", true), short: "A", hidden: true as const },
+  output: { ...choice("The form of the answer", ["table", "wide", "json", "yaml"]), short: "o" },
+  v: integer("Verbosity: 1 shows the controllers' log, and 4 each request", 0, { min: 0, max: 1000 }),
+};
+
+export type CommonFlags = FlagValues<typeof commonFlags>;

@@ -1,0 +1,61 @@
+import { setMaxListeners } from "node:events";
+import { Writable } from "node:stream";
+import { ConfigError } from "../../pkg/config/error.ts";
+import { version } from "../../pkg/config/flags/version.ts";
+import { explainFailure } from "../../pkg/ctl/failure.ts";
+import { Session } from "../../pkg/ctl/session.ts";
+import { Terminal } from "../../pkg/ctl/terminal.ts";
+import { loadConnection } from "../../pkg/kube/connection.ts";
+import { ConnectionError } from "../../pkg/kube/errors.ts";
+import { createLogger } from "../../pkg/observability/logger.ts";
+import { readHosted } from "../berth-ccm/settings.ts";
+import type { Order } from "./command.ts";
+import { EXIT } from "./exit.ts";
+import type { CommonFlags } from "./flags.ts";
+
+/** Carries out one command, and resolves to the exit code. */
+export async function start(order: Order): Promise<number> {
+  const terminal = new Terminal(process, process.env);
+  const fail = (code: number, ...problems: readonly string[]): number => {
+    for (const problem of problems) terminal.remark(`error: ${problem}`);
+    return code;
+  };
+  // Node would print the error's properties too, and a failed request's hold its credentials.
+  process.on("uncaughtException", (error) => process.exit(fail(EXIT.unanswered, explainFailure(error))));
+  if (order.problems.length > 0) return fail(EXIT.badInput, ...order.problems);
+
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
+  const session = openSession(order.flags, terminal, stop.signal);
+  try {
+    return EXIT[await order.run(session)];
+  } catch (error) {
+    if (stop.signal.aborted) return fail(EXIT.interrupted, "interrupted");
+    if (error instanceof ConfigError) return fail(EXIT.badInput, ...error.problems);
+    if (error instanceof ConnectionError) return fail(EXIT.badInput, error.message);
+    return fail(EXIT.unanswered, explainFailure(error));
+  } finally {
+    terminal.endProgress();
+    stop.abort();
+    session.close();
+  }
+}
+
+function openSession(flags: CommonFlags, terminal: Terminal, signal: AbortSignal): Session {
+  const stream = flags.v > 0 ? process.stderr : new Writable({ write: (_line, _encoding, next) => next() });
+  const userAgent = `berthctl/${version}`;
+  return new Session({
+    terminal,
+    signal,
+    log: createLogger({ format: flags["logging-format"], verbosity: flags.v, stream }),
+    output: flags.output,
+    namespace: flags.namespace,
+    userAgent,
+    clusterName: flags["cluster-name"],
+    clusterID: flags["cluster-id"],
+    isConfigured: (flags["cloud-config"] ?? flags.config) !== undefined,
+    readSettings: () => readHosted({ ...flags, "user-agent": [...flags["user-agent"], userAgent] }, [], process.env),
+    loadConnection: () => loadConnection(flags, process.env),
+  });
+}

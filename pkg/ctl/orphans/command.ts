@@ -1,0 +1,7 @@
+import type { Session, Verdict } from "../session.ts";
+
+export async function orphans(session: Session): Promise<Verdict> {
+  const cluster = await session.cluster();
+  session.report({ cluster }, (terminal) => terminal.line(cluster.id));
+  return "fine";
+}
