@@ -3,7 +3,7 @@ import type { Environment } from "../runtime/environment.ts";
 import { FairLimit } from "../runtime/fair-limit.ts";
 import type { Capacity } from "../runtime/shares.ts";
 import type { Connection } from "./credentials.ts";
-import { isNotFound, KubeError } from "./errors.ts";
+import { isForbidden, isNotFound, KubeError } from "./errors.ts";
 import type { Draft, KubeObject, Ref } from "./objects.ts";
 import { decode, pathOf, type Resource, type WholeResource } from "./resources.ts";
 import { createThrottle, type RateLimit } from "./throttle.ts";
@@ -169,6 +169,20 @@ export class KubeClient {
     return tokenSchema.parse(await this.#send(accounts, request, signal)).status.token;
   }
 
+  /** Makes sure that the server answers and takes the credentials. It needs no right. */
+  async greet(signal: AbortSignal): Promise<void> {
+    try {
+      await this.#reader.json({ method: "GET", path: "version" }, signal);
+    } catch (error) {
+      if (!isForbidden(error)) throw error;
+    }
+  }
+
+  /** By how much the server's clock is ahead of this host's. Undefined until an answer has told the time. */
+  get skewMs(): number | undefined {
+    return this.#reader.skewMs;
+  }
+
   /** Ends every connection, in use or not. */
   close(): void {
     this.#transport.close();
@@ -199,14 +213,21 @@ export class KubeClient {
     return decode(resource, await this.#send(resource, request, signal));
   }
 
-  async #send({ plural, urgent }: Resource<KubeObject>, request: Request, signal: AbortSignal): Promise<unknown> {
+  async #send(
+    { plural, urgent, review }: Resource<KubeObject>,
+    request: Request,
+    signal: AbortSignal,
+  ): Promise<unknown> {
     const transport = request.method === "GET" ? this.#reader : this.#transport;
-    if (urgent) return transport.json(request, signal);
+    const send = async (): Promise<unknown> => {
+      if (request.method !== "GET" && !review) await this.#fence?.pass(signal, { urgent });
+      return transport.json(request, signal);
+    };
+    if (urgent) return send();
     return this.#inFlight.run(`${request.method} ${plural}`, signal, async () => {
       // Only a request with a place takes a token, so a backlog cannot book them all in advance.
       await this.#throttle?.(signal);
-      if (request.method !== "GET") await this.#fence?.pass(signal);
-      return transport.json(request, signal);
+      return send();
     });
   }
 }

@@ -5,6 +5,15 @@ export class ConnectionError extends Error {
   override readonly name = "ConnectionError";
 }
 
+/** No answer came. The cause says why. */
+export class NoAnswerError extends Error {
+  override readonly name = "NoAnswerError";
+
+  constructor(server: URL, cause: unknown) {
+    super(`cannot reach the Kubernetes API at ${server.origin}`, { cause });
+  }
+}
+
 const statusSchema = z.object({
   kind: z.literal("Status"),
   code: z.number().optional(),

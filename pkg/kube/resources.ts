@@ -7,6 +7,8 @@ export interface Resource<T extends KubeObject> {
   readonly plural: string;
   /** Its requests never queue behind others. */
   readonly urgent?: true;
+  /** Creating one asks a question and stores nothing, so it is no write. */
+  readonly review?: true;
   /** Narrows every list and watch. An object that stops matching is reported as deleted. */
   readonly only?: { readonly labelSelector?: string; readonly fieldSelector?: string };
   /** Drops what no controller reads. Sending the result back whole would erase the rest, so patch such a kind. */
@@ -37,6 +39,8 @@ export const nodes: Resource<Node> = {
 };
 
 export const services: WholeResource<Service> = { apiVersion: "v1", kind: "Service", plural: "services", whole: true };
+
+export const namespaces: Resource<KubeObject> = { apiVersion: "v1", kind: "Namespace", plural: "namespaces" };
 
 export const events: WholeResource<Event> = { apiVersion: "v1", kind: "Event", plural: "events", whole: true };
 

@@ -42,6 +42,7 @@ const selfReviews: Resource<SelfReview> = {
   apiVersion: "authorization.k8s.io/v1",
   kind: "SelfSubjectAccessReview",
   plural: "selfsubjectaccessreviews",
+  review: true,
 };
 
 /** Admission policies answer 403 too. This tells their refusals from the role's, and any account may ask it. */

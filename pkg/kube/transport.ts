@@ -8,8 +8,9 @@ import { sharedMetric } from "../observability/metrics.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { DeadlineError, withDeadline } from "../runtime/signals.ts";
+import { skewOf } from "../runtime/skew.ts";
 import type { Connection, Credentials } from "./credentials.ts";
-import { KubeError } from "./errors.ts";
+import { KubeError, NoAnswerError } from "./errors.ts";
 
 export interface Request {
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -25,6 +26,8 @@ const SPARE_CONNECTION_MS = 30_000;
 
 /** JSON over kept-alive HTTPS connections to the API server. It never sends a request twice. */
 export class Transport {
+  /** As of the last answer. */
+  skewMs: number | undefined;
   readonly #connection: Connection;
   readonly #clock: Clock;
   readonly #timeoutMs: number;
@@ -129,8 +132,9 @@ export class Transport {
     try {
       const [response] = (await once(stream, "response")) as [PlainResponse];
       status = response.statusCode;
+      this.skewMs = skewOf(response.headers.date, this.#clock.now());
     } catch (error) {
-      throw new Error(`cannot reach the Kubernetes API at ${server.origin}`, { cause: error });
+      throw new NoAnswerError(server, error);
     } finally {
       this.#requests.inc({ code: status ?? "<error>", host: server.host, method });
       this.#durations.observe({ host: server.host, verb: method }, (this.#clock.monotonic() - startedAt) / 1000);

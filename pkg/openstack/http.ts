@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import got from "got";
 import type { Clock } from "../runtime/clock.ts";
 import { DeadlineError, withDeadline } from "../runtime/signals.ts";
+import { skewOf } from "../runtime/skew.ts";
 import { Connections, type ProxyVariables } from "./connections.ts";
 import type { TLSSettings } from "./credentials.ts";
 import { BadReplyError, type ServiceName, UnreachableError } from "./errors.ts";
@@ -42,6 +43,8 @@ export const describeRequest = ({ method, url }: HttpRequest): string => `${meth
 
 /** Sends one request once. Redirects are not followed: they would carry the token elsewhere. */
 export class Http {
+  /** As of each service's last answer. */
+  readonly skewMs = new Map<ServiceName, number | undefined>();
   readonly #options: HttpOptions;
   readonly #clock: Clock;
   readonly #connections: Connections;
@@ -95,6 +98,7 @@ export class Http {
     // A stream without a body waits for one to be written.
     if (!request.body && request.method !== "GET") stream.end();
     await once(stream, "response");
+    this.skewMs.set(service, skewOf(stream.response?.headers.date, this.#clock.now()));
 
     const chunks: Buffer[] = [];
     let size = 0;

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Api } from "./api.ts";
 import { Collection } from "./collection.ts";
 import { listOf, text } from "./fields.ts";
+import { segment } from "./query.ts";
 import { ResourceReader } from "./resource.ts";
 import { parseReply } from "./replies.ts";
 
@@ -83,6 +84,11 @@ const router = z.object({ ...common, name: text, routes: listOf(route) });
 
 const extensions = z.object({ extensions: z.array(z.object({ alias: z.string() })) });
 
+/** A negative limit is none. */
+const usage = z.object({ limit: z.number(), used: z.number(), reserved: z.number().default(0) });
+const quotaDetails = z.object({ quota: z.record(z.string(), usage) });
+
+export type Usage = Readonly<z.infer<typeof usage>>;
 export type SecurityGroup = Readonly<z.infer<typeof securityGroup>>;
 export type SecurityGroupRule = Readonly<z.infer<typeof securityGroupRule>>;
 export type Route = z.infer<typeof route>;
@@ -143,6 +149,8 @@ export interface Neutron {
   removeRoutes(routerID: string, routes: readonly Route[], signal: AbortSignal): Promise<Router>;
   /** Their aliases. Each call asks anew. */
   extensions(signal: AbortSignal): Promise<ReadonlySet<string>>;
+  /** By resource, such as `port` or `floatingip`. Needs the extension `quota_details`. */
+  usage(projectID: string, signal: AbortSignal): Promise<Readonly<Record<string, Usage>>>;
 }
 
 function kind<S extends z.ZodObject>(singular: string, notFound: string, schema: S, label = singular) {
@@ -176,6 +184,11 @@ export function neutron(api: Api): Neutron {
     async extensions(signal) {
       const body = await api.call({ method: "GET", path: "extensions", label: "network_extension_list" }, signal);
       return new Set(parseReply(extensions, body, "neutron's list of extensions").extensions.map(({ alias }) => alias));
+    },
+    async usage(projectID, signal) {
+      const path = `quotas/${segment(projectID)}/details`;
+      const body = await api.call({ method: "GET", path, label: "network_quota_get" }, signal);
+      return parseReply(quotaDetails, body, "neutron's quotas").quota;
     },
   };
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Api } from "./api.ts";
+import { ApiError } from "./errors.ts";
 import { listOf, text } from "./fields.ts";
 import { segment } from "./query.ts";
 import { parseReply } from "./replies.ts";
@@ -25,6 +26,8 @@ const server = z.object({
 const flavor = z.object({ id: z.string(), name: text });
 
 const attachment = z.object({ interfaceAttachment: z.object({ mac_addr: z.string() }) });
+
+const somePage = z.object({ servers: z.array(z.object({ tags: z.array(z.string()).optional() })) });
 
 export interface Server extends Readonly<Omit<z.infer<typeof server>, "metadata">> {
   readonly metadata: Readonly<Record<string, string | undefined>>;
@@ -91,6 +94,18 @@ export class Nova {
     const pattern = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
     const similar = await this.#servers.list(new URLSearchParams({ name: pattern }), signal);
     return similar.filter((candidate) => candidate.name === name);
+  }
+
+  /** Whether Nova honours the microversion that shows tags. An old one refuses it, and a legacy endpoint ignores it. */
+  async showsTags(signal: AbortSignal): Promise<boolean> {
+    const request = { path: "servers/detail", query: new URLSearchParams({ limit: "1" }), headers: TAGS_MICROVERSION };
+    try {
+      const body = await this.#api.call({ method: "GET", ...request, label: "server_list" }, signal);
+      return parseReply(somePage, body, "nova's list of servers").servers.every(({ tags }) => tags !== undefined);
+    } catch (error) {
+      if (error instanceof ApiError && error.status === 406) return false;
+      throw error;
+    }
   }
 
   /** Undefined for a flavor that was deleted, or is private to other projects. */

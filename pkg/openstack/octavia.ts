@@ -69,6 +69,8 @@ class LoadBalancers extends OctaviaCollection<
 
 const statuses = z.object({ statuses: z.object({ loadbalancer: shapes.statusTree }) });
 const versions = z.object({ versions: z.array(z.object({ id: z.string().regex(/^v\d+(\.\d+)?$/) })).min(1) });
+const providers = z.object({ providers: z.array(z.object({ name: z.string() })) });
+const quota = z.object({ quota: z.object({ load_balancer: z.number().nullish() }) });
 
 export class Octavia {
   readonly loadBalancers: LoadBalancers;
@@ -107,6 +109,26 @@ export class Octavia {
   async replaceMembers(poolID: string, members: readonly shapes.MemberBody[], signal: AbortSignal): Promise<void> {
     const path = `pools/${segment(poolID)}/members`;
     await this.#api.call({ method: "PUT", path, body: { members }, label: "loadbalancer_members_update" }, signal);
+  }
+
+  /** The names of those that are enabled. */
+  async providers(signal: AbortSignal): Promise<readonly string[]> {
+    const body = await this.#api.call(
+      { method: "GET", path: "providers", label: "loadbalancer_provider_list" },
+      signal,
+    );
+    return parseReply(providers, body, "octavia's list of providers").providers.map(({ name }) => name);
+  }
+
+  /** How many load balancers the project may have. A negative limit is none. */
+  async limit(projectID: string, signal: AbortSignal): Promise<number> {
+    const read = async (path: string) => {
+      const body = await this.#api.call({ method: "GET", path, label: "loadbalancer_quota_get" }, signal);
+      return parseReply(quota, body, "octavia's quotas").quota.load_balancer;
+    };
+    // Once a project has had a load balancer, a limit that nobody has set for it is null.
+    const own = `quotas/${segment(projectID)}`;
+    return (await read(own)) ?? (await read(`${own}/default`)) ?? -1;
   }
 
   /** The newest version of the API, such as `2.26`. Each call asks anew. */

@@ -1,5 +1,6 @@
 import type { Environment } from "../runtime/environment.ts";
 import { Api } from "./api.ts";
+import { type EndpointChoice, findEndpoint } from "./catalog.ts";
 import { Channel } from "./channel.ts";
 import type { Credentials } from "./credentials.ts";
 import { BadReplyError, type ServiceName } from "./errors.ts";
@@ -22,9 +23,11 @@ export class OpenStack {
   readonly #optional: Readonly<Record<OptionalService, Api>>;
   readonly #http: Http;
   readonly #login: Login;
+  readonly #where: EndpointChoice;
 
   constructor(credentials: Credentials, options: HttpOptions & NovaOptions, env: Environment) {
     this.#http = new Http(options, env.clock);
+    this.#where = credentials;
     const { metrics, clock, log, fence } = env;
     const parts = {
       http: this.#http,
@@ -48,6 +51,16 @@ export class OpenStack {
   /** Read from the token's catalog, so it costs no call of its own. */
   hasService(name: OptionalService, signal: AbortSignal): Promise<boolean> {
     return this.#optional[name].isOffered(signal);
+  }
+
+  /** Where calls to the service go. If the catalog lacks it, the error says what is offered instead. */
+  async endpoint(service: ServiceName, signal: AbortSignal): Promise<URL> {
+    return findEndpoint((await this.#login.token(signal)).catalog, service, this.#where);
+  }
+
+  /** By how much the service's clock is ahead of this host's. Undefined until an answer of it has told the time. */
+  skewMs(service: ServiceName): number | undefined {
+    return this.#http.skewMs.get(service);
   }
 
   async projectID(signal: AbortSignal): Promise<string> {

@@ -26,9 +26,9 @@ export class Fence {
     this.#announce();
   }
 
-  /** Call it just before each write. Rejects if the signal aborts meanwhile. */
-  async pass(signal: AbortSignal): Promise<void> {
-    while (this.#clock.now() > Math.min(...this.#heldUntil.values())) {
+  /** Call it just before each write. An urgent one, such as a renewal, never waits. Rejects if the signal aborts. */
+  async pass(signal: AbortSignal, { urgent = false } = {}): Promise<void> {
+    while (!urgent && this.#clock.now() > Math.min(...this.#heldUntil.values())) {
       await untilAborted(new Promise<void>((resolve) => this.#waiting.push(resolve)), signal);
     }
   }

@@ -22,6 +22,8 @@ const serial = {
 /** For each kind of write, what in it the provider lacks. The lab has only amphora, so no contract holds the others. */
 const PROVIDERS = new Map(Object.entries({ amphora: {}, octavia: {}, ovn, serial }));
 
+export const PROVIDER_NAMES = [...PROVIDERS.keys()];
+
 export const usesAmphorae = (provider: string) => provider === "amphora" || provider === "octavia";
 
 export function checkEnabled(provider: string) {

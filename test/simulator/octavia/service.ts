@@ -3,6 +3,7 @@ import { addListener, addMember, addMonitor, addPool, replaceMembers, updateChil
 import { forbidden, invalid } from "./errors.ts";
 import { createBalancer, deleteBalancer, updateBalancer } from "./load-balancers.ts";
 import type { Octavia } from "./octavia.ts";
+import { PROVIDER_NAMES } from "./providers.ts";
 import { parse } from "./schema.ts";
 import type { Table } from "./table.ts";
 import { page, statusTree, view } from "./view.ts";
@@ -76,6 +77,10 @@ export function octaviaService(octavia: Octavia, authenticate) {
       octavia.writeChild(pool.parents[0], () => replaceMembers(octavia, pool, wanted, isSet(request, "additive_only")));
       return { status: 202 };
     },
+    "GET /v2/lbaas/providers": () => ok({ providers: PROVIDER_NAMES.map((name) => ({ name })) }),
+    "GET /v2/lbaas/quotas/:project": (_, project) =>
+      ok({ quota: { load_balancer: octavia.balancers.quotas.get(project) ?? null } }),
+    "GET /v2/lbaas/quotas/:project/default": () => ok({ quota: { load_balancer: -1 } }),
     "PUT /v2/lbaas/quotas/:project": ({ caller, body }, project) => {
       if (!caller.admin) throw forbidden();
       for (const { singular, quotas } of octavia.tables) {
