@@ -36,15 +36,21 @@ export interface ControllerContext extends Environment {
   readonly loadBalancers: ReadonlyMap<string, LoadBalancer>;
 }
 
+/** A controller that has nothing to do here. */
+export interface Skipped {
+  readonly kind: "skipped";
+  readonly reason: string;
+}
+
 export type Controller =
   | {
       readonly kind: "ready";
       /** Resolves once the signal has aborted and all work has stopped. */
       run(signal: AbortSignal): Promise<void>;
       /** What `run` would do now, by the same planners. Called in its place once the caches have synced. Only reads. */
-      preview?(signal: AbortSignal): Promise<readonly Forecast[]>;
+      preview?(signal: AbortSignal): Promise<readonly Forecast[] | Skipped>;
     }
-  | { readonly kind: "skipped"; readonly reason: string };
+  | Skipped;
 
 export interface ControllerDefinition {
   /** The canonical name in `--controllers`. */
