@@ -1,4 +1,5 @@
 import type { EndpointsWatch, WatchOptions } from "./endpoints.ts";
+import type { Forecast } from "./forecast.ts";
 import type { NodeAddress } from "./instances.ts";
 import type { IPFamily } from "./l3ports.ts";
 
@@ -102,11 +103,28 @@ export interface Handover {
   readonly portID: string;
 }
 
+/** What a back end would be asked to do. Each Service is as it would be once its back end, or its move, is recorded. */
+export interface Work {
+  readonly ensure: readonly LoadBalancedService[];
+  /** One that has `movingFrom` is released only after the other back end has taken its address. */
+  readonly release: readonly LoadBalancedService[];
+  /** By key, what `handOver` gave for Services that move to or from this back end. */
+  readonly handovers?: ReadonlyMap<string, Handover> | undefined;
+}
+
+/**
+ * What a back end needs of the endpoints. `pods`: it cannot work without them and their policies. `local`: it uses them
+ * for policy `Local`, and can do without.
+ */
+export type EndpointsNeed = "pods" | "local" | "none";
+
 /**
  * A way to serve `type: LoadBalancer`. `ensure` and `release` may be repeated at any time, also after a crash half-way,
  * but never overlap for one key. A `RefusedError` leaves what was serving as it is.
  */
 export interface LoadBalancer {
+  /** It is not started until what it needs can be read. The default is `local`. */
+  readonly endpointsNeed?: EndpointsNeed;
   /** Called once, before anything else. Does the back end's own work, such as drift repair, until the signal aborts. */
   run(host: LoadBalancerHost, signal: AbortSignal): Promise<void>;
   /** Whether it already serves a Service on which no back end is recorded. */
@@ -128,4 +146,15 @@ export interface LoadBalancer {
   release(service: LoadBalancedService, signal: AbortSignal): Promise<{ readonly kind: "done" } | Pending>;
   /** The names of the annotations that it has stored on the Service. They are removed after `release`. */
   traces(service: LoadBalancedService): readonly string[];
+  /**
+   * Called once in place of `run`, if `preview` is to follow. From then on `recognizes`, `floats` and `handOver` answer
+   * as they would under `run`, and write nothing.
+   */
+  observe?(host: LoadBalancerHost, signal: AbortSignal): Promise<void>;
+  /**
+   * What it would do now, by the same planners. Only reads. Gives a forecast for each Service in `work`, which covers
+   * the addresses in its status and the annotations that `ensure` stores, and others without a subject for the leftovers
+   * that it would delete. Without this, what becomes of its Services is reported as unknown.
+   */
+  preview?(host: LoadBalancerHost, work: Work, signal: AbortSignal): Promise<readonly Forecast[]>;
 }

@@ -1,5 +1,6 @@
 import { RetryLaterError } from "../cloudprovider/errors.ts";
 import type {
+  EndpointsNeed,
   Handover,
   LoadBalancedService,
   LoadBalancer,
@@ -21,12 +22,14 @@ import { PLACEMENT } from "./record.ts";
 const RESTORE_RETRY: Backoff = { initialMs: 500, maxMs: 15_000 };
 /** Every Service is queued again once the barrier has lifted, so this only paces the reports of why it has not. */
 const BARRIER_WAIT_MS = 10_000;
+const NEEDS = { NodePort: "local", ClusterIP: "none", Pod: "pods" } as const;
 
 /**
  * The gateway back end, and its cleanup barrier: until the cloud has been listed and every Service is back on its
  * address, nothing is placed, pushed or deleted.
  */
 export class GatewayLoadBalancer implements LoadBalancer {
+  readonly endpointsNeed: EndpointsNeed;
   readonly #options: GatewayOptions;
   readonly #env: Environment;
   #placer: Placer | undefined;
@@ -36,6 +39,7 @@ export class GatewayLoadBalancer implements LoadBalancer {
     if (options.config.floatingIPs && !options.l3Ports.floatingIPs) {
       throw new ConfigError(["this cloud provider has no floating IPs; set gateway.floatingIPs to false"]);
     }
+    this.endpointsNeed = NEEDS[options.config.backendLayer];
     this.#options = options;
     this.#env = env;
   }

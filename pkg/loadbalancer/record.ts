@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { LoadBalancedService } from "../cloudprovider/loadbalancer.ts";
+import { readStored } from "../runtime/stored.ts";
 import { inheritedPort } from "./lbaas.ts";
 import { termsOf, termsSchema } from "./terms.ts";
 
@@ -32,12 +33,8 @@ export const writeRecord = (record: PlacementRecord): string => JSON.stringify({
 
 /** A record that is unreadable, or was copied from another Service, says nothing. */
 export function readRecord({ key, annotations }: LoadBalancedService): PlacementRecord | undefined {
-  try {
-    const record = recordSchema.parse(JSON.parse(annotations[PLACEMENT] ?? "null"));
-    return record.service === key ? record : undefined;
-  } catch {
-    return undefined;
-  }
+  const record = readStored(recordSchema, annotations[PLACEMENT]);
+  return record?.service === key ? record : undefined;
 }
 
 /** Where this cluster's berth, or else ch-k8s-lbaas, says that the Service is. `floating` is the present setting. */

@@ -1,12 +1,10 @@
 import { z } from "zod";
+import { FLOATING_NETWORK, INTERNAL, KEEP_FLOATING_IP } from "../cloudprovider/annotations.ts";
 import type { IPFamily } from "../cloudprovider/l3ports.ts";
 import type { LoadBalancedService, Notice } from "../cloudprovider/loadbalancer.ts";
 import { canonicalAddress, familyOf } from "../net/address.ts";
 
 const ADDRESS_GROUP = "berth-ccm.dev/address-group";
-export const INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer";
-export const FLOATING_NETWORK = "loadbalancer.openstack.org/floating-network-id";
-const KEEP = "loadbalancer.openstack.org/keep-floatingip";
 
 export const termsSchema = z.object({
   group: z.string().optional(),
@@ -37,12 +35,12 @@ export function termsOf(service: LoadBalancedService, family: IPFamily): Terms {
   // The rest is about floating IPs, which are IPv4.
   if (family === "IPv6") return { group, requested };
   const network = annotation(service, FLOATING_NETWORK);
-  return { group, internal: isSet(service, INTERNAL), network, requested, keep: isSet(service, KEEP) };
+  return { group, internal: isSet(service, INTERNAL), network, requested, keep: isSet(service, KEEP_FLOATING_IP) };
 }
 
 /** What must be put right before the Service gets an address or is moved. */
 export function mistakesOf(service: LoadBalancedService, served: readonly IPFamily[]): Notice[] {
-  const mistakes = [INTERNAL, KEEP].flatMap((name) => {
+  const mistakes = [INTERNAL, KEEP_FLOATING_IP].flatMap((name) => {
     const value = flag(service, name);
     const message = `annotation ${name} is ${JSON.stringify(value)}; set it to "true" or "false"`;
     return value === "true" || value === "false" ? [] : { reason: "InvalidAnnotation", message };

@@ -1,10 +1,11 @@
+import { FLOATING_NETWORK, INTERNAL } from "../cloudprovider/annotations.ts";
 import type { IPFamily } from "../cloudprovider/l3ports.ts";
 import type { LoadBalancedService, Notice } from "../cloudprovider/loadbalancer.ts";
 import type { GatewayConfig } from "../config/config.ts";
 import type { Kind } from "./addresses/address.ts";
 import type { AddressState } from "./addresses/pool.ts";
 import { listenerOf, type Want } from "./mapper.ts";
-import { FLOATING_NETWORK, INTERNAL, type Terms } from "./terms.ts";
+import type { Terms } from "./terms.ts";
 
 export type Policy = Pick<GatewayConfig, "sharing" | "floatingIPs" | "floatingNetworkID">;
 

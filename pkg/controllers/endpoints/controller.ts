@@ -14,6 +14,6 @@ export const endpointsController: ControllerDefinition = {
     if (reason !== undefined) return { kind: "skipped", reason };
     const directory = context.informers.view(EndpointDirectory, context);
     directory.enable();
-    return { kind: "ready", run: (signal) => directory.run(signal) };
+    return { kind: "ready", run: (signal) => directory.run(signal), preview: async () => [] };
   },
 };

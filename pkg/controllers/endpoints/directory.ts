@@ -41,7 +41,7 @@ export class EndpointDirectory {
     this.#isolation = new Isolation(parts);
   }
 
-  /** Promises that `run` will be called. */
+  /** Promises that `run` or `during` will be called. */
   enable(): void {
     this.#enabled = true;
   }
@@ -52,6 +52,18 @@ export class EndpointDirectory {
     await whenAborted(signal);
     for (const feed of feeds) feed.stop();
     await Promise.all(runs);
+  }
+
+  /** In place of `run`: reads from the cluster only for as long as the work lasts. */
+  async during<T>(work: () => Promise<T>): Promise<T> {
+    const ended = new AbortController();
+    const running = this.run(ended.signal);
+    try {
+      return await work();
+    } finally {
+      ended.abort();
+      await running;
+    }
   }
 
   /** Has the caches filled that such a reading needs, and says what still stands in its way. */

@@ -1,46 +1,37 @@
 import { RefusedError, RetryLaterError } from "../../cloudprovider/errors.ts";
-import type { LoadBalancedService, LoadBalancer, LoadBalancerHost } from "../../cloudprovider/loadbalancer.ts";
-import type { Config } from "../../config/config.ts";
+import type { Forecast } from "../../cloudprovider/forecast.ts";
+import type { LoadBalancedService, LoadBalancer, LoadBalancerHost, Work } from "../../cloudprovider/loadbalancer.ts";
+import { refusalText, serviceForecast } from "../../cloudprovider/service-forecast.ts";
 import { whenAborted } from "../../runtime/signals.ts";
 import type { EndpointDirectory, Obstacle } from "./directory.ts";
 
-/**
- * What a back end needs of the endpoints. `pods`: it cannot work without them and their policies. `local`: it uses them
- * for policy `Local`, and can do without.
- */
-export type Need = "pods" | "local" | "none";
-
-export function needOf(backend: string, { gateway }: Config): Need {
-  if (backend !== "gateway" || !gateway) return "local";
-  return ({ NodePort: "local", ClusterIP: "none", Pod: "pods" } as const)[gateway.backendLayer];
-}
-
 /** Every Service is queued again when there is news, so this is only a backstop. */
 const BACKSTOP_MS = 30_000;
+
+const blind = (reason: string): RefusedError =>
+  new RefusedError("EndpointsUnavailable", `nothing is changed until the pods behind Services can be seen: ${reason}`);
 
 /** Keeps a back end from starting until the caches that it needs have synced: it would take them for empty. */
 export class Gate implements LoadBalancer {
   readonly handOver: LoadBalancer["handOver"];
   readonly floats: LoadBalancer["floats"];
+  readonly preview: LoadBalancer["preview"];
   readonly #backend: LoadBalancer;
-  readonly #need: Need;
   readonly #directory: EndpointDirectory;
   #obstacle: Obstacle | undefined = { kind: "loading" };
 
-  constructor(backend: LoadBalancer, need: Need, directory: EndpointDirectory) {
+  constructor(backend: LoadBalancer, directory: EndpointDirectory) {
     this.handOver = backend.handOver && (async (service, signal) => this.#open().handOver?.(service, signal));
     this.floats = backend.floats && (async (service, signal) => this.#open().floats?.(service, signal) ?? false);
+    this.preview = backend.preview && ((host, work, signal) => this.#preview(host, work, signal));
     this.#backend = backend;
-    this.#need = need;
     this.#directory = directory;
   }
 
   async run(host: LoadBalancerHost, signal: AbortSignal): Promise<void> {
     this.#obstacle = this.#look(host);
     while (this.#obstacle) {
-      let forget = (): void => {};
-      await Promise.race([new Promise<void>((news) => (forget = this.#directory.onState(news))), whenAborted(signal)]);
-      forget();
+      await this.#news(signal);
       if (signal.aborted) return;
       this.#obstacle = this.#look(host);
       // Later, so that a back end that may start has done so before it is asked anything.
@@ -49,6 +40,14 @@ export class Gate implements LoadBalancer {
       });
     }
     await this.#backend.run(host, signal);
+  }
+
+  async observe(host: LoadBalancerHost, signal: AbortSignal): Promise<void> {
+    for (this.#obstacle = this.#look(host); this.#obstacle?.kind === "loading"; this.#obstacle = this.#look(host)) {
+      await this.#news(signal);
+      signal.throwIfAborted();
+    }
+    if (!this.#obstacle) await this.#backend.observe?.(host, signal);
   }
 
   async recognizes(service: LoadBalancedService, signal: AbortSignal): ReturnType<LoadBalancer["recognizes"]> {
@@ -67,11 +66,24 @@ export class Gate implements LoadBalancer {
     return this.#backend.traces(service);
   }
 
+  async #preview(host: LoadBalancerHost, work: Work, signal: AbortSignal): Promise<readonly Forecast[]> {
+    if (this.#obstacle?.kind !== "unavailable") return (await this.#open().preview?.(host, work, signal)) ?? [];
+    const refusal = refusalText(blind(this.#obstacle.reason));
+    return [...work.ensure, ...work.release].map((service) => serviceForecast(service, [], [refusal]));
+  }
+
+  async #news(signal: AbortSignal): Promise<void> {
+    let forget = (): void => {};
+    await Promise.race([new Promise<void>((news) => (forget = this.#directory.onState(news))), whenAborted(signal)]);
+    forget();
+  }
+
   #look(host: LoadBalancerHost): Obstacle | undefined {
-    if (this.#need === "pods") return this.#directory.prepare(true);
+    const need = this.#backend.endpointsNeed;
+    if (need === "pods") return this.#directory.prepare(true);
     const local = ({ externalTrafficPolicy, leaving }: LoadBalancedService): boolean =>
       externalTrafficPolicy === "Local" && !leaving;
-    if (this.#need === "none" || !host.services().some(local)) return undefined;
+    if (need === "none" || !host.services().some(local)) return undefined;
     const obstacle = this.#directory.prepare(false);
     return obstacle?.kind === "loading" ? obstacle : undefined;
   }
@@ -79,7 +91,6 @@ export class Gate implements LoadBalancer {
   #open(): LoadBalancer {
     if (!this.#obstacle) return this.#backend;
     if (this.#obstacle.kind === "loading") throw new RetryLaterError("reading the cluster's endpoints", BACKSTOP_MS);
-    const message = `nothing is changed until the pods behind Services can be seen: ${this.#obstacle.reason}`;
-    throw new RefusedError("EndpointsUnavailable", message);
+    throw blind(this.#obstacle.reason);
   }
 }

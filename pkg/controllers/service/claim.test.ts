@@ -3,7 +3,7 @@ import { service } from "../../../test/support/objects.ts";
 import { BACKEND, claimOf, FINALIZER } from "./claim.ts";
 import { SERVED_BY, servedBy } from "./record.ts";
 
-const setting = { clusterID: "c1", defaultBackend: "gateway", backends: ["gateway", "octavia"] };
+const setting = { clusterID: "c1", defaultBackend: "gateway", backends: ["gateway", "octavia"], finalizes: true };
 const ingress = [{ ip: "198.18.0.1" }];
 const recorded = (backend, cluster = "c1") => ({ [SERVED_BY]: servedBy(backend, cluster) });
 

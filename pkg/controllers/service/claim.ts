@@ -1,12 +1,12 @@
+import { LBAAS_MANAGED } from "../../cloudprovider/annotations.ts";
 import type { Notice } from "../../cloudprovider/loadbalancer.ts";
 import type { Service } from "../../kube/objects.ts";
+import type { ControllerContext } from "../controller.ts";
 import { isRecorded, recordOf, SERVED_BY, type ServedBy } from "./record.ts";
 
 export const FINALIZER = "service.kubernetes.io/load-balancer-cleanup";
 /** Set by users. */
 export const BACKEND = "berth-ccm.dev/backend";
-/** With `false`, users keep ch-k8s-lbaas away from a Service that something else serves. */
-const LBAAS_MANAGED = "cah-loadbalancer.k8s.cloudandheat.com/managed";
 const GATEWAY = "gateway";
 
 const BACKENDS_BY_CLASS = new Map([
@@ -19,6 +19,19 @@ export interface Setting {
   readonly defaultBackend: string;
   /** The back ends that are configured. */
   readonly backends: readonly string[];
+  /** Whether served Services get the finalizer. */
+  readonly finalizes: boolean;
+}
+
+export function settingOf({ config, cloud, cluster, loadBalancers }: ControllerContext): Setting {
+  const { defaultBackend } = config.loadBalancer;
+  return {
+    clusterID: cluster.id,
+    defaultBackend: defaultBackend === GATEWAY ? defaultBackend : (cloud.loadBalancer?.name ?? defaultBackend),
+    backends: [...loadBalancers.keys()],
+    // ch-k8s-lbaas would never remove one, and going back to it must need no clean-up.
+    finalizes: config.origin !== "lbaas",
+  };
 }
 
 /** What berth is to do about a Service. */
@@ -56,6 +69,31 @@ const refuse = (reason: string, message: string): Claim => ({ kind: "refuse", re
 
 export function claimOf(service: Service, setting: Setting): Claim {
   if (!isRecorded(service)) return unrecordedClaim(service, setting);
+  const record = trustedRecord(service, setting);
+  if ("kind" in record) return record;
+  if (isLeaving(service)) return { kind: "release", backends: holders(record) };
+  return problemOfChoice(service, setting) ?? recordedClaim(record, choiceOf(service)?.backend);
+}
+
+/** The back ends that must release a Service which has gone. None if its record is not this berth's to act on. */
+export function holdersOf(service: Service, setting: Setting): readonly string[] {
+  const record = trustedRecord(service, setting);
+  return "kind" in record ? [] : holders(record);
+}
+
+/** For an `unrecorded` Service that no back end recognises, and that has no fallback. */
+export function unknownLoadBalancer(service: Service): Notice {
+  const fix = isLeaving(service)
+    ? "once it is deleted in the cloud, remove the Service's finalizer"
+    : `set the annotation ${BACKEND} to have berth serve it on a new one`;
+  const message = `none of berth's back ends made this Service's load balancer, so it is left as it is; ${fix}`;
+  return { reason: "UnknownLoadBalancer", message };
+}
+
+const holders = ({ backend, from = backend }: ServedBy): string[] => [...new Set([from, backend])];
+
+/** The Service's record, or the refusal to act on it. */
+function trustedRecord(service: Service, setting: Setting): ServedBy | Claim {
   const record = recordOf(service);
   if (!record) {
     const written = JSON.stringify(service.metadata.annotations?.[SERVED_BY]);
@@ -70,11 +108,8 @@ export function claimOf(service: Service, setting: Setting): Claim {
         `if the Service was copied from another cluster, remove its annotation ${SERVED_BY}`,
     );
   }
-  const backends = [...new Set([record.from ?? record.backend, record.backend])];
-  const missing = backends.find((backend) => !setting.backends.includes(backend));
-  if (missing !== undefined) return unconfigured(missing, `annotation ${SERVED_BY}`, setting);
-  if (isLeaving(service)) return { kind: "release", backends };
-  return problemOfChoice(service, setting) ?? recordedClaim(record, choiceOf(service)?.backend);
+  const missing = holders(record).find((backend) => !setting.backends.includes(backend));
+  return missing === undefined ? record : unconfigured(missing, `annotation ${SERVED_BY}`, setting);
 }
 
 /** A move that is taken back half-way is a move the other way. */

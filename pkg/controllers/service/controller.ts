@@ -5,11 +5,12 @@ import { keyOf, nodes, services } from "../../kube/resources.ts";
 import { ReconcileLoop } from "../../runtime/loop.ts";
 import type { ControllerDefinition } from "../controller.ts";
 import { EndpointDirectory } from "../endpoints/directory.ts";
-import { Gate, needOf } from "../endpoints/gate.ts";
+import { Gate } from "../endpoints/gate.ts";
 import { whyNoLoadBalancers } from "../load-balancing.ts";
-import { isLeaving } from "./claim.ts";
+import { isLeaving, settingOf } from "./claim.ts";
 import { createHost, involvesLoadBalancer } from "./host.ts";
 import { NodeSyncs } from "./node-syncs.ts";
+import { previewServices } from "./preview.ts";
 import { ServiceReconciler } from "./reconciler.ts";
 import { isRecorded } from "./record.ts";
 import { ServiceWriter } from "./writer.ts";
@@ -33,16 +34,13 @@ export const serviceController: ControllerDefinition = {
   account: "service-controller",
 
   create(context) {
-    const { config, informers, tuning } = context;
+    const { informers, tuning } = context;
     const reason = whyNoLoadBalancers(context);
     if (reason !== undefined) return { kind: "skipped", reason };
 
     const endpoints = informers.view(EndpointDirectory, context);
     const loadBalancers = new Map(
-      Array.from(context.loadBalancers, ([name, backend]) => [
-        name,
-        new Gate(backend, needOf(name, config), endpoints),
-      ]),
+      Array.from(context.loadBalancers, ([name, backend]) => [name, new Gate(backend, endpoints)]),
     );
     const cache = informers.of(services);
     const writer = new ServiceWriter(context, cache);
@@ -81,6 +79,11 @@ export const serviceController: ControllerDefinition = {
       async run(signal) {
         const backends = [...loadBalancers.values()].map((backend) => backend.run(host, signal));
         await Promise.all([...backends, loop.run(signal)]);
+      },
+      preview(signal) {
+        const onlooker = { ...host, requeue() {}, async annotate() {} };
+        const parts = { setting: settingOf(context), loadBalancers, host: onlooker };
+        return endpoints.during(() => previewServices([...cache.values()].filter(involvesLoadBalancer), parts, signal));
       },
     };
   },

@@ -1,10 +1,16 @@
 import { RefusedError } from "../../cloudprovider/errors.ts";
-import type { Handover, LoadBalancedService, LoadBalancer } from "../../cloudprovider/loadbalancer.ts";
+import type { Handover, LoadBalancedService, LoadBalancer, Notice } from "../../cloudprovider/loadbalancer.ts";
 import type { Claim } from "./claim.ts";
 
 export type Move = Extract<Claim, { kind: "move" }>;
 
 const refusal = (message: string): RefusedError => new RefusedError("MoveRefused", message);
+
+/** For a Service that stays where it is, since its move was refused before it began. */
+export const moveRefused = ({ backend }: Move, { message }: RefusedError): Notice => ({
+  reason: "MoveRefused",
+  message: `it is not moved to the ${backend} back end: ${message}`,
+});
 
 /** Has the old back end give up the address, unless the move would publish a private Service or drop a public address. */
 export async function handOver(

@@ -5,10 +5,12 @@ import type { Service } from "../../kube/objects.ts";
 import { keyOf } from "../../kube/resources.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
-import { BACKEND, claimOf, hasFinalizer, isLeaving, type Setting } from "./claim.ts";
-import { handOver, type Move } from "./move.ts";
-import { recordOf, SERVED_BY, servedBy } from "./record.ts";
+import { backendIn, recognize } from "./back-ends.ts";
+import { claimOf, hasFinalizer, holdersOf, isLeaving, type Setting, settingOf, unknownLoadBalancer } from "./claim.ts";
+import { handOver, type Move, moveRefused } from "./move.ts";
+import { recordOf } from "./record.ts";
 import { Reporter } from "./report.ts";
+import { afterMove, afterRelease, type Recording, recording } from "./stamps.ts";
 import { serviceView, viewWarnings } from "./view.ts";
 import type { ServiceWriter } from "./writer.ts";
 
@@ -28,26 +30,20 @@ export class ServiceReconciler {
   readonly #released = new Map<string, boolean>();
 
   constructor(context: ControllerContext, cache: Informer<Service>, writer: ServiceWriter) {
-    const { config, cloud, cluster, events, loadBalancers } = context;
     this.#context = context;
     this.#cache = cache;
     this.#writer = writer;
-    this.#reporter = new Reporter(writer, events, context);
-    const { defaultBackend } = config.loadBalancer;
-    this.#setting = {
-      clusterID: cluster.id,
-      defaultBackend: defaultBackend === "gateway" ? defaultBackend : (cloud.loadBalancer?.name ?? defaultBackend),
-      backends: [...loadBalancers.keys()],
-    };
+    this.#reporter = new Reporter(writer, context.events, context);
+    this.#setting = settingOf(context);
   }
 
   noteDeparted(service: Service): void {
     const key = keyOf(service);
     const { uid } = service.metadata;
-    const claim = claimOf({ ...service, spec: { ...service.spec, type: "ClusterIP" } }, this.#setting);
+    const backends = holdersOf(service, this.#setting);
     // A successor is not served until its predecessor is released, so only the first can have anything.
-    if (claim.kind === "release" && !this.#released.get(uid) && !this.#departed.has(key)) {
-      this.#departed.set(key, { service, backends: claim.backends });
+    if (backends.length > 0 && !this.#released.get(uid) && !this.#departed.has(key)) {
+      this.#departed.set(key, { service, backends });
     }
     this.#released.delete(uid);
     this.#reporter.forget(service);
@@ -97,9 +93,10 @@ export class ServiceReconciler {
       case "release":
         return this.#release(service, claim.backends, signal);
       case "unrecorded": {
-        const backend = (await this.#recognize(service, signal)) ?? claim.fallback;
-        if (backend === undefined) return this.#leave(service, signal);
-        return this.#follow(await this.#record(service, { backend }, signal), signal);
+        const backend = (await recognize(this.#context.loadBalancers, serviceView(service), signal)) ?? claim.fallback;
+        if (backend !== undefined) return this.#follow(await this.#record(service, { backend }, signal), signal);
+        await this.#reporter.refused(service, unknownLoadBalancer(service), signal);
+        return done;
       }
     }
   }
@@ -125,9 +122,9 @@ export class ServiceReconciler {
       handover = await handOver(serviceView(found), move, this.#backend(from), this.#backend(backend), signal);
     } catch (error) {
       if (begun || !(error instanceof RefusedError)) throw error;
-      const message = `it is not moved to the ${backend} back end: ${error.message}`;
-      const outcome = await this.#serve(found, from, { warnings: [{ reason: "MoveRefused", message }] }, signal);
-      return outcome.kind === "done" ? wait(MOVE_RETRY_MS, message) : outcome;
+      const refusal = moveRefused(move, error);
+      const outcome = await this.#serve(found, from, { warnings: [refusal] }, signal);
+      return outcome.kind === "done" ? wait(MOVE_RETRY_MS, refusal.message) : outcome;
     }
     const service = await this.#record(found, move, signal);
     const served = await this.#serve(service, backend, { handover }, signal);
@@ -135,8 +132,8 @@ export class ServiceReconciler {
     const released = await this.#releaseFrom([from], this.#latest(service), signal);
     if (released.kind === "wait") return released;
 
-    const annotations = { ...this.#traces([from], service), [SERVED_BY]: servedBy(backend, this.#setting.clusterID) };
-    await this.#writer.setMetadata(this.#latest(service), { annotations }, signal);
+    const change = afterMove(service, this.#backend(from), backend, this.#setting);
+    await this.#writer.setMetadata(this.#latest(service), change, signal);
     this.#context.log.info("Moved", { service: keyOf(service), from, backend });
     this.#context.events.normal(service, "MovedLoadBalancer", `it has left the ${from} back end for ${backend}`);
     return done;
@@ -154,8 +151,8 @@ export class ServiceReconciler {
     const goesAtOnce = deletionTimestamp !== undefined && finalizers?.length === 1 && hasFinalizer(service);
     const latest = this.#latest(service);
     const cleared = goesAtOnce ? latest : await this.#writer.clearStatus(latest, signal);
-    const annotations = { ...this.#traces(backends, service), [SERVED_BY]: null };
-    await this.#writer.setMetadata(cleared, { annotations, finalizer: false }, signal);
+    const left = backends.map((name) => this.#backend(name));
+    await this.#writer.setMetadata(cleared, afterRelease(service, left), signal);
     if (deletionTimestamp === undefined) this.#released.delete(uid);
     log.info("Released", { service: keyOf(service), backend: backends.join(",") });
     events.normal(service, "DeletedLoadBalancer", "its load balancer is gone");
@@ -170,42 +167,16 @@ export class ServiceReconciler {
     return done;
   }
 
-  #traces(backends: readonly string[], service: Service): Record<string, null> {
-    const names = backends.flatMap((backend) => this.#backend(backend).traces(serviceView(service)));
-    return Object.fromEntries(names.map((name) => [name, null]));
-  }
-
-  /** Says on the Service who serves it, before that back end makes anything. */
-  async #record(
-    service: Service,
-    { backend, from }: { readonly backend: string; readonly from?: string },
-    signal: AbortSignal,
-  ): Promise<Service> {
-    const { config, events } = this.#context;
-    // ch-k8s-lbaas would never remove a finalizer, and going back to it must need no clean-up.
-    const finalizer = config.origin === "lbaas" || isLeaving(service) ? undefined : true;
-    const annotations = { [SERVED_BY]: servedBy(backend, this.#setting.clusterID, from) };
-    const recorded = await this.#writer.setMetadata(service, { annotations, finalizer }, signal);
-    if (recordOf(service)?.backend !== backend && !isLeaving(service)) {
-      events.normal(recorded, "EnsuringLoadBalancer", `the ${backend} back end takes this Service`);
+  async #record(service: Service, record: Recording, signal: AbortSignal): Promise<Service> {
+    const recorded = await this.#writer.setMetadata(service, recording(service, record, this.#setting), signal);
+    if (recordOf(service)?.backend !== record.backend && !isLeaving(service)) {
+      this.#context.events.normal(
+        recorded,
+        "EnsuringLoadBalancer",
+        `the ${record.backend} back end takes this Service`,
+      );
     }
     return recorded;
-  }
-
-  async #leave(service: Service, signal: AbortSignal): Promise<Outcome> {
-    const fix = isLeaving(service)
-      ? "once it is deleted in the cloud, remove the Service's finalizer"
-      : `set the annotation ${BACKEND} to have berth serve it on a new one`;
-    const message = `none of berth's back ends made this Service's load balancer, so it is left as it is; ${fix}`;
-    await this.#reporter.refused(service, { reason: "UnknownLoadBalancer", message }, signal);
-    return done;
-  }
-
-  async #recognize(service: Service, signal: AbortSignal): Promise<string | undefined> {
-    for (const [name, backend] of this.#context.loadBalancers) {
-      if (await backend.recognizes(serviceView(service), signal)) return name;
-    }
-    return undefined;
   }
 
   #latest(service: Service): Service {
@@ -214,8 +185,6 @@ export class ServiceReconciler {
   }
 
   #backend(name: string): LoadBalancer {
-    const backend = this.#context.loadBalancers.get(name);
-    if (!backend) throw new Error(`there is no back end "${name}"`);
-    return backend;
+    return backendIn(this.#context.loadBalancers, name);
   }
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Service } from "../../kube/objects.ts";
+import { readStored } from "../../runtime/stored.ts";
 
 /** Set by berth, before it creates anything. */
 export const SERVED_BY = "berth-ccm.dev/served-by";
@@ -20,11 +21,5 @@ export const servedBy = (backend: string, cluster: string, from?: string): strin
 export const isRecorded = (service: Service): boolean => service.metadata.annotations?.[SERVED_BY] !== undefined;
 
 /** Undefined if there is none, or it is unreadable. */
-export function recordOf(service: Service): ServedBy | undefined {
-  const text = service.metadata.annotations?.[SERVED_BY];
-  try {
-    return text === undefined ? undefined : recordSchema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
-}
+export const recordOf = (service: Service): ServedBy | undefined =>
+  readStored(recordSchema, service.metadata.annotations?.[SERVED_BY]);

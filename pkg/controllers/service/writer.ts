@@ -8,7 +8,7 @@ import { OptionalRight, roleAllows } from "../../kube/rights.ts";
 import type { ControllerContext } from "../controller.ts";
 import { FINALIZER, hasFinalizer } from "./claim.ts";
 
-const READY = "berth-ccm.dev/LoadBalancerReady";
+export const READY = "berth-ccm.dev/LoadBalancerReady";
 const WITHOUT_READY = { type: READY, $patch: "delete" };
 /** In characters: Kubernetes refuses a message of over 32 KiB. */
 const LONGEST_MESSAGE = 8192;
@@ -38,6 +38,17 @@ interface Change {
 export const readyCondition = (service: Service): Condition | undefined =>
   service.status.conditions?.find(({ type }) => type === READY);
 
+/** The part of the change that the Service does not show yet. */
+export function dueChange(service: Service, { annotations, finalizer }: MetadataChange): MetadataChange {
+  const changed = Object.entries(annotations).filter(
+    ([name, value]) => (service.metadata.annotations?.[name] ?? null) !== value,
+  );
+  return {
+    annotations: Object.fromEntries(changed),
+    finalizer: finalizer === hasFinalizer(service) ? undefined : finalizer,
+  };
+}
+
 /**
  * Every write to a Service. None is sent if it would change nothing, and each applies only to the version that it was
  * made for, so one that arrives late undoes nothing newer.
@@ -63,18 +74,12 @@ export class ServiceWriter {
     return this.#inDoubt.delete(service.metadata.uid);
   }
 
-  async setMetadata(
-    service: Service,
-    { annotations, finalizer }: MetadataChange,
-    signal: AbortSignal,
-  ): Promise<Service> {
-    const changed = Object.entries(annotations).filter(
-      ([name, value]) => (service.metadata.annotations?.[name] ?? null) !== value,
-    );
-    const toggled = finalizer !== undefined && finalizer !== hasFinalizer(service);
-    if (changed.length === 0 && !toggled) return service;
+  async setMetadata(service: Service, change: MetadataChange, signal: AbortSignal): Promise<Service> {
+    const { annotations, finalizer } = dueChange(service, change);
+    const toggled = finalizer !== undefined;
+    if (Object.keys(annotations).length === 0 && !toggled) return service;
     const metadata = {
-      annotations: Object.fromEntries(changed),
+      annotations,
       ...(toggled && { [finalizer ? "finalizers" : "$deleteFromPrimitiveList/finalizers"]: [FINALIZER] }),
     };
     return this.#patch(service, { metadata }, signal);

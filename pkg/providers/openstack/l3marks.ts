@@ -1,3 +1,4 @@
+import { LBAAS_MANAGED } from "../../cloudprovider/annotations.ts";
 import type { Ownership } from "../../cloudprovider/l3ports.ts";
 import type { Cluster } from "../../cloudprovider/provider.ts";
 import type { Collection } from "../../openstack/collection.ts";
@@ -5,7 +6,7 @@ import type { FloatingIP, Port } from "../../openstack/neutron.ts";
 import { markIn, ownerMark, remarked } from "./marks.ts";
 
 /** ch-k8s-lbaas finds its resources by this tag, and so do the tools that tear its clusters down. */
-const LBAAS_TAG = "cah-loadbalancer.k8s.cloudandheat.com/managed";
+const LBAAS_TAG = LBAAS_MANAGED;
 const LBAAS_DESCRIPTION = "Managed by cah-loadbalancer";
 const OWN_DESCRIPTION = "Managed by berth";
 
