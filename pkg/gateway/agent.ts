@@ -4,7 +4,9 @@ import { exponentialBuckets, Gauge, Histogram } from "prom-client";
 import { describeError } from "../observability/logger.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { type Generation, type Position, Refusal, type Update } from "../wire/messages.ts";
+import type { Report } from "../wire/report.ts";
 import type { Change, DataPlane } from "./dataplane.ts";
+import { censusOf } from "./health/census.ts";
 import { HeldTable } from "./held-table.ts";
 import { StateFile } from "./state-file.ts";
 
@@ -24,9 +26,10 @@ export class Agent {
   readonly #frontends: Gauge;
   #seen: Generation = { term: 0, sequence: 0 };
   #accepted: Generation | undefined;
+  #acceptedAt = 0;
   #cluster: string | undefined;
   /** `unknown`: no table yet, so whatever an earlier process left in force is left alone. */
-  #rules: "unknown" | "in force" | "lost" = "unknown";
+  #rules: Report["rules"] = "unknown";
   #problem: string | undefined;
 
   constructor(plane: DataPlane, stateDir: string, env: Environment) {
@@ -53,6 +56,18 @@ export class Agent {
     return this.#problem;
   }
 
+  /** Waits for no update, so that it answers while nftables hangs. */
+  report(): Report {
+    const agoMs = Math.round(this.#env.clock.monotonic() - this.#acceptedAt);
+    return {
+      cluster: this.#cluster,
+      rules: this.#rules,
+      problem: this.#problem,
+      accepted: this.#accepted && { ...this.#accepted, agoMs },
+      services: censusOf(this.#table, this.#plane.isDown),
+    };
+  }
+
   /** Puts the saved table back in force. */
   async restore(): Promise<void> {
     await this.#inTurn(() => this.#load());
@@ -77,6 +92,7 @@ export class Agent {
       if (differs || update.kind === "full") this.#file.save({ cluster, term: generation.term, table: this.#table });
       if (update.kind === "full") this.#env.log.info("Took a full table", { frontends: this.#table.frontendCount });
       this.#accepted = generation;
+      this.#acceptedAt = this.#env.clock.monotonic();
       this.#cluster = cluster;
     });
   }

@@ -37,6 +37,7 @@ export async function startForwarder(config: BerthAgentConfig, env: Environment)
 
 /** Puts a table in force less the backends that are down, and keeps it so as they go and come back. */
 export class Forwarder implements DataPlane {
+  readonly isDown: DataPlane["isDown"];
   readonly #parts: Parts;
   readonly #health: BackendHealth;
   readonly #counts: ConnectionCounts;
@@ -51,6 +52,7 @@ export class Forwarder implements DataPlane {
   constructor(config: HealthChecks, parts: Parts, env: Environment) {
     this.#parts = parts;
     this.#health = new BackendHealth(config, parts.probe, env, (whose) => this.#outdate(whose));
+    this.isDown = config.enabled ? (target) => this.#health.isDown(target) : undefined;
     this.#counts = new ConnectionCounts(() => parts.rules.connections(), env);
     registerTrafficMetrics(env.metrics, this.#counts, this.#health);
   }

@@ -1,4 +1,4 @@
-import type { RequestListener } from "node:http";
+import type { IncomingMessage, RequestListener } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { Counter } from "prom-client";
 import { readKeys, type Secret } from "../config/secret.ts";
@@ -12,7 +12,8 @@ import {
   TABLE_PATH,
   updateSchema,
 } from "../wire/messages.ts";
-import { digestOf, verifyToken } from "../wire/token.ts";
+import { REPORT_PATH } from "../wire/report.ts";
+import { digestOf, verifyReadToken, verifyToken } from "../wire/token.ts";
 import type { Agent } from "./agent.ts";
 import { READING, type Reply, type Route, refusalLog, router } from "./router.ts";
 
@@ -21,10 +22,33 @@ export function routes(agent: Agent, secret: Secret, env: Environment): RequestL
   return router(
     {
       [TABLE_PATH]: { methods: ["POST"], reply: tableRoute(agent, secret, env) },
+      [REPORT_PATH]: { methods: READING, reply: reportRoute(agent, secret, env) },
       "/healthz": { methods: READING, reply: health },
     },
     env,
   );
+}
+
+const JSON_TYPE = { "content-type": "application/json" };
+
+const tokenOf = ({ headers }: IncomingMessage): string =>
+  /^Bearer (\S+)$/i.exec(headers.authorization ?? "")?.[1] ?? "";
+
+const asRefusal = (error: unknown): Refusal =>
+  error instanceof Refusal ? error : new Refusal("failed", "see the gateway's log");
+
+function reportRoute(agent: Agent, secret: Secret, env: Environment): Route["reply"] {
+  const log = refusalLog(env);
+  return async (request) => {
+    try {
+      await verifyReadToken(tokenOf(request), await readKeys(secret), env.clock.now());
+      return { status: 200, body: JSON.stringify(agent.report()), headers: JSON_TYPE };
+    } catch (error) {
+      const { reason, message } = asRefusal(error);
+      log(reason, error, request);
+      return { status: REFUSALS[reason], body: JSON.stringify({ result: reason, message }), headers: JSON_TYPE };
+    }
+  };
 }
 
 function tableRoute(agent: Agent, secret: Secret, env: Environment): Route["reply"] {
@@ -41,7 +65,7 @@ function tableRoute(agent: Agent, secret: Secret, env: Environment): Route["repl
     requests.inc({ result: content.result });
     // Node reads off an unwanted body to keep the connection, which only a body within the limit deserves.
     const ending = content.result === "oversized" && { connection: "close" };
-    return { status, body: JSON.stringify(content), headers: { "content-type": "application/json", ...ending } };
+    return { status, body: JSON.stringify(content), headers: { ...JSON_TYPE, ...ending } };
   }
 
   return async (request) => {
@@ -50,15 +74,14 @@ function tableRoute(agent: Agent, secret: Secret, env: Environment): Route["repl
       if (!(Number(request.headers["content-length"]) <= MAX_BODY_BYTES)) {
         throw new Refusal("oversized", `a request needs a Content-Length of at most ${MAX_BODY_BYTES}`);
       }
-      const token = /^Bearer (\S+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? "";
-      const claims = await verifyToken(token, await readKeys(secret), clock.now());
+      const claims = await verifyToken(tokenOf(request), await readKeys(secret), clock.now());
       const body = await buffer(request);
       if (digestOf(body) !== claims.digest) throw new Refusal("forged", "the body is not the one that was signed");
       trusted = true;
       await agent.accept(claims, readJSON(updateSchema, body.toString()));
       return answer(200, { result: "accepted", gateway: agent.position });
     } catch (error) {
-      const { reason, message } = error instanceof Refusal ? error : new Refusal("failed", "see the gateway's log");
+      const { reason, message } = asRefusal(error);
       if (reason !== "resync") report(reason, error, request);
       return answer(REFUSALS[reason], { result: reason, message, gateway: trusted ? agent.position : undefined });
     }

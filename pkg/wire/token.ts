@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { JWTPayload } from "jose";
 import { JOSEError, JWTExpired } from "jose/errors";
 import { SignJWT } from "jose/jwt/sign";
 import { jwtVerify } from "jose/jwt/verify";
@@ -6,7 +7,10 @@ import { z } from "zod";
 import { describeIssues, generationSchema, Refusal } from "./messages.ts";
 
 /** Keeps a token of another protocol that shares the key from passing as one of this, and the other way round. */
-const HEADER = { alg: "HS256", typ: "berth-v1+jwt" };
+const TYPES = { table: "berth-v1+jwt", read: "berth-read-v1+jwt" };
+const ALGORITHM = "HS256";
+
+type Keys = readonly Uint8Array[];
 
 const claimsSchema = generationSchema.extend({
   /** The ID of the cluster whose table this is. */
@@ -22,18 +26,31 @@ export type Claims = Readonly<z.infer<typeof claimsSchema>>;
 
 export const digestOf = (body: Uint8Array): string => createHash("sha256").update(body).digest("base64url");
 
+const readClaimsSchema = claimsSchema.pick({ exp: true });
+
 /** Signs with the first key. */
-export function signToken(claims: Claims, [key]: readonly Uint8Array[]): Promise<string> {
+function sign(typ: string, claims: JWTPayload, [key]: Keys): Promise<string> {
   if (key === undefined) throw new Error("there is no key to sign with");
-  return new SignJWT(claims).setProtectedHeader(HEADER).sign(key);
+  return new SignJWT(claims).setProtectedHeader({ alg: ALGORITHM, typ }).sign(key);
 }
 
+export const signToken = (claims: Claims, keys: Keys): Promise<string> => sign(TYPES.table, claims, keys);
+
+export const signReadToken = (expiresAtMs: number, keys: Keys): Promise<string> =>
+  sign(TYPES.read, { exp: Math.ceil(expiresAtMs / 1000) }, keys);
+
+export const verifyToken = (token: string, keys: Keys, nowMs: number): Promise<Claims> =>
+  verify(TYPES.table, claimsSchema, token, keys, nowMs);
+
+export const verifyReadToken = (token: string, keys: Keys, nowMs: number): Promise<unknown> =>
+  verify(TYPES.read, readClaimsSchema, token, keys, nowMs);
+
 /** The claims of an unexpired token that one of the keys has signed. Throws Refusal. */
-export async function verifyToken(token: string, keys: readonly Uint8Array[], nowMs: number): Promise<Claims> {
-  const options = { algorithms: [HEADER.alg], typ: HEADER.typ, currentDate: new Date(nowMs) };
+async function verify<T>(typ: string, schema: z.ZodType<T>, token: string, keys: Keys, nowMs: number): Promise<T> {
+  const options = { algorithms: [ALGORITHM], typ, currentDate: new Date(nowMs) };
   for (const key of keys) {
     try {
-      const claims = claimsSchema.safeParse((await jwtVerify(token, key, options)).payload);
+      const claims = schema.safeParse((await jwtVerify(token, key, options)).payload);
       if (claims.success) return claims.data;
       throw new Refusal("malformed", `in the token, ${describeIssues(claims.error)}`);
     } catch (error) {

@@ -81,6 +81,10 @@ export class BackendHealth {
     this.#nodes = after;
   }
 
+  isDown(target: string): boolean {
+    return this.#monitor.isDown(target);
+  }
+
   get nodeTally(): Tally {
     const down = [...this.#nodes].filter((node) => this.#monitor.isDown(node)).length;
     return { up: this.#nodes.size - down, down };

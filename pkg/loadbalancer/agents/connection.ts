@@ -11,15 +11,16 @@ import { withDeadline } from "../../runtime/signals.ts";
 export type ConnectionConfig = Pick<GatewayConfig, "secret" | "tokenLifetimeMs" | "caFile">;
 
 interface Signed {
-  readonly body: Buffer | string;
+  /** With one the request is a POST, and otherwise a GET. */
+  readonly body?: Buffer | string;
   readonly headers: Readonly<Record<string, string>>;
 }
 
 export interface Request {
   readonly path: string;
   readonly deadlineMs: number;
-  /** Makes a POST's content. It is called just before sending, so that no token ages in a queue. Absent: a GET. */
-  readonly sign?: (keys: readonly Uint8Array[], expiresAtMs: number) => Promise<Signed>;
+  /** It is called just before sending, so that no token ages in a queue. */
+  readonly sign?: ((keys: readonly Uint8Array[], expiresAtMs: number) => Promise<Signed>) | undefined;
 }
 
 const CONNECT_MS = 3000;
@@ -56,7 +57,7 @@ export class Connection {
     if (sign) await this.#fence?.pass(signal);
     const signed = await sign?.(await readKeys(secret), this.#clock.now() + tokenLifetimeMs);
     const answer = got(this.#url + path, {
-      method: signed ? "POST" : "GET",
+      method: signed?.body === undefined ? "GET" : "POST",
       body: signed?.body,
       headers: { ...signed?.headers, "user-agent": "berth-ccm" },
       https: { certificateAuthority },

@@ -6,6 +6,7 @@ import { LBAAS_CLAIM, LBAAS_MEDIA_TYPE, LBAAS_PATH, type LbaasConfig } from "../
 import type { Request } from "../connection.ts";
 import { type Dialect, type DialectParts, NotSpokenError, type Shortfalls, StuckError } from "../dialect.ts";
 import { type Fitted, fit, TOO_LARGE } from "./fit.ts";
+import { lastUpdates } from "./updates.ts";
 
 /** The agent answers a push only after it has reloaded keepalived and nftables. */
 const DEADLINE_MS = { apply: 30_000, look: 5000 };
@@ -13,14 +14,13 @@ const DEADLINE_MS = { apply: 30_000, look: 5000 };
 const REST = { initialMs: 1000, maxMs: 15_000 };
 /** How often the state is sent again to an agent whose metrics do not show whether it still has it. */
 const BLIND_REPEAT_MS = 10_000;
-const LAST_UPDATE = /^ch_k8s_lbaas_agent_last_update_timestamp_seconds\{status="200"\} (\S+)/m;
 
 /** A configuration that the agent has applied. */
 interface Applied {
   readonly config: LbaasConfig;
   readonly at: number;
   /** The time of its last update, as its metrics gave it just afterwards. */
-  readonly stamp: string | undefined;
+  readonly stamp: number | undefined;
 }
 
 /**
@@ -97,9 +97,8 @@ export class LbaasDialect implements Dialect {
     this.#applied = { config, at: clock.monotonic(), stamp };
   }
 
-  async #stamp(signal: AbortSignal): Promise<string | undefined> {
-    const [, stamp] = LAST_UPDATE.exec((await this.#look("/metrics", signal)).body) ?? [];
-    return Number(stamp) > 0 ? stamp : undefined;
+  async #stamp(signal: AbortSignal): Promise<number | undefined> {
+    return lastUpdates((await this.#look("/metrics", signal)).body).get("200");
   }
 
   #look(path: string, signal: AbortSignal): Promise<Response<string>> {
