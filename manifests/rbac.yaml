@@ -1,53 +1,27 @@
+# Written from manifests/chart by `npm run generate:manifests`. Edit a copy.
+# The rights of every feature. Drop those that you do not use, and add any other Lease that you name.
+# For the ledgers of notifications. They have a namespace of their own, because the right to write ConfigMaps in
+# kube-system would reach CoreDNS's and kubeadm's.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "berth-ccm"
+  annotations: { helm.sh/resource-policy: keep }
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: berth-ccm
-  namespace: kube-system
+  namespace: "kube-system"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: berth-ccm
 rules:
-  # `delete` is for Nodes whose server is gone; drop it if nodeLifecycle.deleteNodes is false.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, list, watch, patch, delete]
-  - apiGroups: [""]
-    resources: [services]
-    verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [nodes/status, services/status]
-    verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  # For externalTrafficPolicy: Local, and for gateway.backendLayer: Pod.
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    verbs: [list, watch]
-  # Only for gateway.backendLayer: Pod, where the gateways enforce NetworkPolicies.
-  - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
-    verbs: [list, watch]
-  # For the same, and `list` for load reports.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch]
-  # Only for load reports.
-  - apiGroups: [metrics.k8s.io]
-    resources: [nodes]
-    verbs: [list]
-  # Only for secondary interfaces. A policy is patched for its finalizer.
-  - apiGroups: [berth-ccm.dev]
-    resources: [interfacepolicies]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [berth-ccm.dev]
-    resources: [nodeinterfacesets, nodenetworkconfigs]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [berth-ccm.dev]
-    resources: [interfacepolicies/status, nodeinterfacesets/status, nodenetworkconfigs/status]
-    verbs: [patch]
   # To check who asks for /metrics.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -55,6 +29,63 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+  # For Nodes whose server is gone, unless nodeLifecycle.deleteNodes is false.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [services/status]
+    verbs: [patch]
+  # For externalTrafficPolicy: Local, and for gateway.backendLayer: Pod.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  # For gateway.backendLayer: Pod, where the gateways enforce NetworkPolicies.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  # For load reports.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [metrics.k8s.io]
+    resources: [nodes]
+    verbs: [list]
+  # For secondary interfaces. A policy is patched for its finalizer.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  - apiGroups: [berth-ccm.dev]
+    resources: [interfacepolicies]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [berth-ccm.dev]
+    resources: [nodeinterfacesets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [berth-ccm.dev]
+    resources: [interfacepolicies/status, nodeinterfacesets/status]
+    verbs: [patch]
+  # For pod addresses.
+  - apiGroups: [berth-ccm.dev]
+    resources: [nodenetworkconfigs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [berth-ccm.dev]
+    resources: [nodenetworkconfigs/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -62,7 +93,7 @@ metadata:
   name: berth-ccm
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-ccm }
 subjects:
-  - { kind: ServiceAccount, name: berth-ccm, namespace: kube-system }
+  - { kind: ServiceAccount, name: berth-ccm, namespace: "kube-system" }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -74,10 +105,12 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
-  # The main Lease, the one under a ch-k8s-lbaas file, and leader migration's. Add any other name that you choose.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [cloud-controller-manager, berth-lbaas, cloud-provider-extraction-migration]
+    resourceNames:
+      - "cloud-controller-manager"
+      - "berth-lbaas"
+      - "cloud-provider-extraction-migration"
     verbs: [get, update]
   # Says whose client certificates the secure port believes.
   - apiGroups: [""]
@@ -85,27 +118,12 @@ rules:
     resourceNames: [extension-apiserver-authentication]
     verbs: [get]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: berth-ccm
-  namespace: kube-system
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-ccm }
-subjects:
-  - { kind: ServiceAccount, name: berth-ccm, namespace: kube-system }
----
-# For the ledgers of notifications. They have a namespace of their own, because the right to write ConfigMaps in
-# kube-system would reach CoreDNS's and kubeadm's. Without notifications.sinks, all from here on can go.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: berth-ccm
----
+# For notifications about Nodes.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: berth-ledgers
-  namespace: berth-ccm
+  namespace: "berth-ccm"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -114,8 +132,17 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
+  name: berth-ccm
+  namespace: kube-system
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-ccm }
+subjects:
+  - { kind: ServiceAccount, name: berth-ccm, namespace: "kube-system" }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
   name: berth-ledgers
-  namespace: berth-ccm
+  namespace: "berth-ccm"
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth-ledgers }
 subjects:
-  - { kind: ServiceAccount, name: berth-ccm, namespace: kube-system }
+  - { kind: ServiceAccount, name: berth-ccm, namespace: "kube-system" }

@@ -1,3 +1,4 @@
+# Written from manifests/chart by `npm run generate:manifests`. Edit a copy.
 # All agents share one ServiceAccount, so RBAC cannot tell them apart. This confines each to status.links of the
 # NodeInterfaceSet, and to the spec of the NodeNetworkConfig, of the Node that its token names.
 # Needs Kubernetes 1.30 or later.
@@ -15,7 +16,7 @@ spec:
         resources: [nodeinterfacesets, nodeinterfacesets/status]
   matchConditions:
     - name: is-agent
-      expression: request.userInfo.username == 'system:serviceaccount:kube-system:berth-node'
+      expression: "request.userInfo.username == 'system:serviceaccount:kube-system:berth-node'"
   variables:
     - name: node
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
@@ -46,14 +47,6 @@ spec:
       message: berth-node may change only status.links
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: berth-node
-spec:
-  policyName: berth-node
-  validationActions: [Deny]
----
-apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: berth-node-pool
@@ -67,7 +60,7 @@ spec:
         resources: [nodenetworkconfigs, nodenetworkconfigs/status]
   matchConditions:
     - name: is-agent
-      expression: request.userInfo.username == 'system:serviceaccount:kube-system:berth-node'
+      expression: "request.userInfo.username == 'system:serviceaccount:kube-system:berth-node'"
   variables:
     - name: node
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
@@ -98,6 +91,14 @@ spec:
           field in variables.before && variables.before[field] == variables.after[field])
       reason: Forbidden
       message: berth-node may change only the spec
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-node
+spec:
+  policyName: berth-node
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

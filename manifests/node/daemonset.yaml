@@ -1,11 +1,13 @@
+# Written from manifests/chart by `npm run generate:manifests`. Edit a copy.
 # Needs ../crds, the other files of this folder, and an image with berth-node, iproute2, nftables and ldd in it.
-# To keep the agent off Nodes that no InterfacePolicy selects, add a nodeSelector, on a label that no policy uses: the
-# agent must still run while a Node's interfaces are released.
+# Add the pod network, as in --cluster-cidr=10.244.0.0/16, or a pod gets no answer from a secondary address of its
+# own Node. To keep the agent off Nodes that no InterfacePolicy selects, add a nodeSelector, on a label that no
+# policy uses: the agent must still run while a Node's interfaces are released.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: berth-node
-  namespace: kube-system
+  namespace: "kube-system"
   labels: { app.kubernetes.io/name: berth-node }
 spec:
   # Links keep their settings while no agent runs.
@@ -21,17 +23,18 @@ spec:
       priorityClassName: system-node-critical
       hostNetwork: true
       dnsPolicy: Default
-      nodeSelector: { kubernetes.io/os: linux }
+      nodeSelector:
+        kubernetes.io/os: linux
       tolerations:
         - operator: Exists
       containers:
         - name: berth-node
-          image: berth-ccm:0.1.0
+          image: "berth-ccm:0.1.0"
+          imagePullPolicy: "IfNotPresent"
           command: [berth-node]
           args:
-            - --dev-dir=/host/dev
-            # Name the pod network, or a pod gets no answer from a secondary address of its own Node:
-            # - --cluster-cidr=10.244.0.0/16
+            - "--dev-dir=/host/dev"
+            - "--kubelet-dir=/var/lib/kubelet"
           env:
             - name: NODE_NAME
               valueFrom: { fieldRef: { fieldPath: spec.nodeName } }
@@ -48,7 +51,9 @@ spec:
             httpGet: { host: 127.0.0.1, port: 15210, path: /readyz }
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 10m, memory: 96Mi }
+            requests:
+              cpu: 10m
+              memory: 96Mi
           securityContext:
             # The agent sets its links' sysctls and binds VFIO devices. No capability makes /proc/sys or /sys writable.
             privileged: true
@@ -57,8 +62,8 @@ spec:
           volumeMounts:
             - { name: state, mountPath: /var/lib/berth-node }
             # Only these two of the kubelet's folders: the others hold its key and every Pod's Secrets.
-            - { name: device-plugins, mountPath: /var/lib/kubelet/device-plugins }
-            - { name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true }
+            - { name: device-plugins, mountPath: "/var/lib/kubelet/device-plugins" }
+            - { name: pod-resources, mountPath: "/var/lib/kubelet/pod-resources", readOnly: true }
             # A container's own /dev lacks the devices that appear after it has started.
             - { name: dev, mountPath: /host/dev, readOnly: true }
             # For a pool of pod addresses. The plugin runs on the host and is told these paths, so they must be the same here.
@@ -72,9 +77,9 @@ spec:
         - name: state
           hostPath: { path: /var/lib/berth-node, type: DirectoryOrCreate }
         - name: device-plugins
-          hostPath: { path: /var/lib/kubelet/device-plugins, type: Directory }
+          hostPath: { path: "/var/lib/kubelet/device-plugins", type: Directory }
         - name: pod-resources
-          hostPath: { path: /var/lib/kubelet/pod-resources, type: Directory }
+          hostPath: { path: "/var/lib/kubelet/pod-resources", type: Directory }
         - name: dev
           hostPath: { path: /dev, type: Directory }
         - name: cni-bin

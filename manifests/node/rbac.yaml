@@ -1,8 +1,9 @@
+# Written from manifests/chart by `npm run generate:manifests`. Edit a copy.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: berth-node
-  namespace: kube-system
+  namespace: "kube-system"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -31,4 +32,4 @@ metadata:
   name: berth-node
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth-node }
 subjects:
-  - { kind: ServiceAccount, name: berth-node, namespace: kube-system }
+  - { kind: ServiceAccount, name: berth-node, namespace: "kube-system" }

@@ -32,18 +32,27 @@ test("but for the host's network, the Pod meets the restricted Pod Security Stan
   await cluster.api("POST", "/api/v1/namespaces", { metadata: { name: "restricted", labels } });
   const admit = (spec) =>
     cluster.api("POST", "/api/v1/namespaces/restricted/pods?dryRun=All", { metadata: { name: "berth-ccm" }, spec });
-  const { startupProbe: _startup, livenessProbe: _liveness, ...container } = template.spec.containers[0];
+  const probes = { startupProbe: undefined, livenessProbe: undefined, readinessProbe: undefined };
+  const container = { ...template.spec.containers[0], ...probes };
 
   await expect(admit(template.spec)).rejects.toMatchObject({ status: 403 });
   await expect(admit({ ...template.spec, hostNetwork: false, containers: [container] })).resolves.toBeDefined();
 });
 
-test("with the Deployment's arguments, berth-ccm passes its probes and initialises a Node", async () => {
+test("berth-ccm refuses the Deployment's placeholder for the cluster's ID, and says what belongs there", async () => {
+  const { command, args } = template.spec.containers[0];
+  const ccm = startProgram(command[0], args, { env: cluster.inClusterEnv });
+  expect((await ccm.exited).code).toBe(2);
+  expect(ccm.output).toMatch(/--cluster-id: expected .*kubectl -n default get service kubernetes/);
+});
+
+test("with the Deployment's arguments and an ID, berth-ccm passes its probes and initialises a Node", async () => {
   const { args, volumeMounts, startupProbe, livenessProbe } = template.spec.containers[0];
   const cloud = await startCloud("simulator");
   const secret = dirname(tempFile("cloud.conf", cloud.cloudConf()));
   const mounted = args.map((arg) => arg.replace(volumeMounts[0].mountPath, secret));
-  const ccm = await ready(await startCCM({ cluster, args: mounted, leaderElect: true }));
+  const filled = [...mounted.filter((arg) => !/^--(cluster-id|secure-port)=/.test(arg)), "--cluster-id=plain"];
+  const ccm = await ready(await startCCM({ cluster, args: filled, leaderElect: true }));
   for (const { httpGet } of [startupProbe, livenessProbe]) expect((await ccm.get(httpGet.path)).statusCode).toBe(200);
 
   const kube = objects(cluster);
