@@ -41,7 +41,7 @@ function providerProblems(flags: Flags, guests: readonly string[]): string[] {
   return [];
 }
 
-function nameProblems(flags: Flags): string[] {
+export function nameProblems(flags: Flags): string[] {
   const label = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?";
   const rules = [
     ["cluster-id", /^[\w.-]{1,64}$/, "at most 64 letters, digits, dots, dashes and underscores"],

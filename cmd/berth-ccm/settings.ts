@@ -136,7 +136,7 @@ const leaseName = (flags: Flags): string =>
   flags["leader-elect-resource-name"] ?? (hasLbaasFile(flags) ? "berth-lbaas" : "cloud-controller-manager");
 
 /** With the defaults that depend on other flags. */
-const effective = (flags: Flags): Flags => ({
+export const effective = (flags: Flags): Flags => ({
   ...flags,
   "leader-elect-resource-name": leaseName(flags),
   "secure-port": flags["secure-port"] ?? (hasLbaasFile(flags) ? 0 : 10_258),

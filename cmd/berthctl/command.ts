@@ -6,16 +6,21 @@ import { type CommonFlags, commonFlags } from "./flags.ts";
 interface Definition<Own extends FlagTable> {
   readonly name: string;
   readonly summary: string;
+  /** It creates the controllers, and so needs every flag that they need. */
+  readonly createsControllers?: true;
+  /** `--namespace` may name one that does not exist. */
+  readonly takesAnyNamespace?: true;
   /** Beside the common ones. */
   readonly flags: Own;
   /** Imports what it needs only now, so that `--help` is quick. */
-  run(session: Session, flags: FlagValues<Own>): Promise<Verdict>;
+  run(session: Session, flags: CommonFlags & FlagValues<Own>): Promise<Verdict>;
 }
 
 export interface Order {
   readonly kind: "order";
   readonly flags: CommonFlags;
   readonly problems: readonly string[];
+  readonly createsControllers: boolean;
   run(session: Session): Promise<Verdict>;
 }
 
@@ -39,7 +44,11 @@ export function defineCommand<Own extends FlagTable>(definition: Definition<Own>
         kind: "order",
         flags: values,
         problems: given.problems,
-        run: (session) => definition.run(session, values),
+        createsControllers: definition.createsControllers ?? false,
+        async run(session) {
+          if (!definition.takesAnyNamespace) await session.checkNamespace();
+          return definition.run(session, values);
+        },
       };
     },
   };

@@ -8,10 +8,10 @@ import { Terminal } from "../../pkg/ctl/terminal.ts";
 import { loadConnection } from "../../pkg/kube/connection.ts";
 import { ConnectionError } from "../../pkg/kube/errors.ts";
 import { createLogger } from "../../pkg/observability/logger.ts";
+import { nameProblems } from "../berth-ccm/conflicts.ts";
 import { readHosted } from "../berth-ccm/settings.ts";
 import type { Order } from "./command.ts";
 import { EXIT } from "./exit.ts";
-import type { CommonFlags } from "./flags.ts";
 
 /** Carries out one command, and resolves to the exit code. */
 export async function start(order: Order): Promise<number> {
@@ -22,12 +22,13 @@ export async function start(order: Order): Promise<number> {
   };
   // Node would print the error's properties too, and a failed request's hold its credentials.
   process.on("uncaughtException", (error) => process.exit(fail(EXIT.unanswered, explainFailure(error))));
-  if (order.problems.length > 0) return fail(EXIT.badInput, ...order.problems);
+  const problems = [...order.problems, ...nameProblems(order.flags)];
+  if (problems.length > 0) return fail(EXIT.badInput, ...problems);
 
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
   for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
-  const session = openSession(order.flags, terminal, stop.signal);
+  const session = openSession(order, terminal, stop.signal);
   try {
     return EXIT[await order.run(session)];
   } catch (error) {
@@ -42,9 +43,12 @@ export async function start(order: Order): Promise<number> {
   }
 }
 
-function openSession(flags: CommonFlags, terminal: Terminal, signal: AbortSignal): Session {
+export function openSession({ flags, createsControllers }: Order, terminal: Terminal, signal: AbortSignal): Session {
   const stream = flags.v > 0 ? process.stderr : new Writable({ write: (_line, _encoding, next) => next() });
   const userAgent = `berthctl/${version}`;
+  // Only the route controller cannot do without --cluster-cidr.
+  const routes = flags["configure-cloud-routes"] && (createsControllers || flags["cluster-cidr"] !== undefined);
+  const hosted = { ...flags, "configure-cloud-routes": routes, "user-agent": [...flags["user-agent"], userAgent] };
   return new Session({
     terminal,
     signal,
@@ -55,7 +59,7 @@ function openSession(flags: CommonFlags, terminal: Terminal, signal: AbortSignal
     clusterName: flags["cluster-name"],
     clusterID: flags["cluster-id"],
     isConfigured: (flags["cloud-config"] ?? flags.config) !== undefined,
-    readSettings: () => readHosted({ ...flags, "user-agent": [...flags["user-agent"], userAgent] }, [], process.env),
+    readSettings: () => readHosted(hosted, [], process.env),
     loadConnection: () => loadConnection(flags, process.env),
   });
 }

@@ -26,11 +26,17 @@ export class UnreachableError extends Error {
   override readonly name = "UnreachableError";
   readonly service: ServiceName;
   readonly failure: "unsent" | "interrupted" | "timeout";
+  /** The service's certificate was not accepted, and the message says what to set. */
+  readonly untrusted: boolean;
 
-  constructor(message: string, facts: Pick<UnreachableError, "service" | "failure">) {
+  constructor(
+    message: string,
+    facts: Pick<UnreachableError, "service" | "failure"> & Partial<Pick<UnreachableError, "untrusted">>,
+  ) {
     super(message);
     this.service = facts.service;
     this.failure = facts.failure;
+    this.untrusted = facts.untrusted ?? false;
   }
 }
 

@@ -64,10 +64,12 @@ export class Http {
       if (error instanceof BadReplyError || !(error instanceof Error)) throw error;
       // got's error holds the request, token and password included, so it is not kept as the cause.
       const code = "code" in error ? String(error.code) : "";
-      const hint = /CERT|SIGNATURE/.test(code) ? "; set ca-file to the CA that signed the cloud's certificate" : "";
+      const untrusted = /CERT|SIGNATURE/.test(code);
+      const hint = untrusted ? "; set ca-file to the CA that signed the cloud's certificate" : "";
       const message = `no answer from ${service} to ${describeRequest(request)}: ${error.message || code}${hint}`;
       const broken = NOT_CONNECTED.includes(code) ? "unsent" : "interrupted";
-      throw new UnreachableError(message, { service, failure: error instanceof DeadlineError ? "timeout" : broken });
+      const failure = error instanceof DeadlineError ? "timeout" : broken;
+      throw new UnreachableError(message, { service, failure, untrusted });
     }
   }
 

@@ -53,6 +53,11 @@ export class OpenStack {
     return this.#optional[name].isOffered(signal);
   }
 
+  /** Logs in, unless that has been done. */
+  async greet(signal: AbortSignal): Promise<void> {
+    await this.#login.token(signal);
+  }
+
   /** Where calls to the service go. If the catalog lacks it, the error says what is offered instead. */
   async endpoint(service: ServiceName, signal: AbortSignal): Promise<URL> {
     return findEndpoint((await this.#login.token(signal)).catalog, service, this.#where);
