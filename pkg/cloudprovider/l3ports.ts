@@ -1,3 +1,5 @@
+import { RefusedError } from "./errors.ts";
+
 export type IPFamily = "IPv4" | "IPv6";
 
 /**
@@ -49,9 +51,17 @@ export interface FloatingIPRequest {
   readonly required?: string | undefined;
 }
 
+/** The refusal of a request whose `required` floating IP is not to be had. */
+export function floatingIPUnavailable(address: string, options?: ErrorOptions): RefusedError {
+  const message = `${address} is no free floating IP of this project; allocate it, or detach it from what has it`;
+  return new RefusedError("AddressUnavailable", message, options);
+}
+
 /** The cloud's side of the gateway back end. Each create marks its resource as this cluster's in the same call. */
 export interface L3Ports {
   readonly families: readonly IPFamily[];
+  /** Making and deleting ports changes nothing outside this process, so a preview may do it to learn the answer. */
+  readonly inMemory?: boolean;
   /** Names what the credentials can see, such as a project. Addresses of one realm seem lost from any other. */
   realm(signal: AbortSignal): Promise<string>;
   /**
@@ -75,6 +85,8 @@ export interface L3Ports {
     edit: { readonly add: readonly string[]; readonly remove: readonly string[] },
     signal: AbortSignal,
   ): Promise<readonly string[]>;
+  /** What a gateway's own port may use now, for a preview of `allowAddresses`. Undefined if it may use any address. */
+  allowedAddresses?(gatewayPortID: string, signal: AbortSignal): Promise<readonly string[] | undefined>;
   /** Absent where clients can only reach the ports' own addresses. */
   readonly floatingIPs?: FloatingIPs | undefined;
 }

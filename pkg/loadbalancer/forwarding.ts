@@ -9,10 +9,13 @@ import { nodeSet } from "./model/nodes.ts";
 
 export type { Binding };
 
+/** The gateways, as far as placing Services needs them. */
+export type Forwarder = Pick<Gateways, "setService" | "setNodes" | "delivery" | "onDelivery">;
+
 export interface ForwardingParts {
   readonly config: GatewayConfig;
   readonly host: LoadBalancerHost;
-  readonly gateways: Gateways;
+  readonly gateways: Forwarder;
 }
 
 interface Forwarded {

@@ -1,4 +1,5 @@
 import { RetryLaterError } from "../cloudprovider/errors.ts";
+import type { Forecast } from "../cloudprovider/forecast.ts";
 import type {
   EndpointsNeed,
   Handover,
@@ -7,6 +8,7 @@ import type {
   LoadBalancerHost,
   Pending,
   Served,
+  Work,
 } from "../cloudprovider/loadbalancer.ts";
 import { ConfigError } from "../config/error.ts";
 import { describeError } from "../observability/logger.ts";
@@ -17,6 +19,7 @@ import { type Outcome, wait } from "../runtime/outcome.ts";
 import { Gateways } from "./agents/gateways.ts";
 import { lbaasTraces } from "./lbaas.ts";
 import { type GatewayOptions, Placer } from "./placer.ts";
+import { Rehearsal } from "./preview/rehearsal.ts";
 import { PLACEMENT } from "./record.ts";
 
 const RESTORE_RETRY: Backoff = { initialMs: 500, maxMs: 15_000 };
@@ -33,6 +36,7 @@ export class GatewayLoadBalancer implements LoadBalancer {
   readonly #options: GatewayOptions;
   readonly #env: Environment;
   #placer: Placer | undefined;
+  #rehearsal: Rehearsal | undefined;
   #barrier = "reading the addresses in use from the cloud";
 
   constructor(options: GatewayOptions, env: Environment) {
@@ -54,6 +58,17 @@ export class GatewayLoadBalancer implements LoadBalancer {
     // The others are queued by the outcome of the first push, which a pass over them all would only delay.
     for (const { key } of host.services()) if (!placer.knows(key)) host.requeue(key);
     await Promise.all([gateways.run(signal), placer.run(signal)]);
+  }
+
+  async observe(host: LoadBalancerHost, signal: AbortSignal): Promise<void> {
+    this.#rehearsal = new Rehearsal(this.#options, host, this.#env.clock);
+    await this.#rehearsal.placer.restore(signal);
+    this.#placer = this.#rehearsal.placer;
+  }
+
+  async preview(_: LoadBalancerHost, work: Work, signal: AbortSignal): Promise<readonly Forecast[]> {
+    if (!this.#rehearsal) throw new Error("the gateway back end has observed nothing to preview");
+    return this.#rehearsal.play(work, signal);
   }
 
   async recognizes(service: LoadBalancedService): Promise<boolean> {

@@ -14,8 +14,7 @@ import type { PlanExecutor } from "../runtime/executor.ts";
 import { periodically } from "../runtime/loop.ts";
 import { done, type Outcome, wait } from "../runtime/outcome.ts";
 import { Listing } from "./addresses/listing.ts";
-import type { Gateways } from "./agents/gateways.ts";
-import { Forwarding } from "./forwarding.ts";
+import { type Forwarder, Forwarding } from "./forwarding.ts";
 import { INBOUND_PORT, inheritedPort, lbaasAnnotations, registerLbaasGauge } from "./lbaas.ts";
 import { listenerOf } from "./mapper.ts";
 import { PLACEMENT, placementsOf, readRecord, writeRecord } from "./record.ts";
@@ -36,14 +35,14 @@ export interface GatewayOptions {
 
 interface PlacerParts extends GatewayOptions {
   readonly host: LoadBalancerHost;
-  readonly gateways: Gateways;
+  readonly gateways: Forwarder;
 }
 
 /** Puts Services on addresses and into the gateways' table, and takes them off again. */
 export class Placer {
+  readonly seating: Seating;
   readonly #parts: PlacerParts;
   readonly #env: Environment;
-  readonly #seating: Seating;
   readonly #forwarding: Forwarding;
   #realm = "";
 
@@ -51,8 +50,8 @@ export class Placer {
     this.#parts = parts;
     this.#env = env;
     this.#forwarding = new Forwarding(parts);
-    this.#seating = new Seating({ ...parts, cloud: parts.l3Ports, wake: (key) => parts.host.requeue(key) }, env);
-    if (parts.forLbaas) registerLbaasGauge(env.metrics, () => this.#seating.mapper.services().length);
+    this.seating = new Seating({ ...parts, cloud: parts.l3Ports, wake: (key) => parts.host.requeue(key) }, env);
+    if (parts.forLbaas) registerLbaasGauge(env.metrics, () => this.seating.mapper.services().length);
   }
 
   /** Rebuilds the mappings and the table. If it throws, it has changed nothing. */
@@ -61,7 +60,7 @@ export class Placer {
     const listing = await this.#firstListing(signal);
     const services = host.services();
     this.#forwarding.start();
-    this.#seating.pool.absorb(listing, restore(services, listing, { ...config, clusterID }, this.#seating.mapper));
+    this.seating.pool.absorb(listing, restore(services, listing, { ...config, clusterID }, this.seating.mapper));
     for (const service of services.filter(({ key }) => this.knows(key))) {
       if (service.leaving) this.#depart(service);
       else if (service.movingFrom === "gateway") this.#resumeMove(service);
@@ -75,11 +74,11 @@ export class Placer {
     const resyncing = pause(this.#env.clock, intervalMs, signal).then(() =>
       periodically({ what: "Checking the addresses", intervalMs }, this.#env, signal, () => this.#resync(signal)),
     );
-    await Promise.all([this.#seating.pool.run(signal), resyncing]);
+    await Promise.all([this.seating.pool.run(signal), resyncing]);
   }
 
   knows(key: string): boolean {
-    return this.#seating.mapper.addressesOf(key).length > 0 || this.#seating.departures.has(key);
+    return this.seating.mapper.addressesOf(key).length > 0 || this.seating.departures.has(key);
   }
 
   async ensure(
@@ -106,12 +105,12 @@ export class Placer {
   }
 
   handOver(service: LoadBalancedService): Handover | undefined {
-    if (this.knows(service.key) && !this.#seating.departures.has(service.key)) this.#forward(service);
-    return this.#seating.emigrate(service.key);
+    if (this.knows(service.key) && !this.seating.departures.has(service.key)) this.#forward(service);
+    return this.seating.emigrate(service.key);
   }
 
   floats(service: LoadBalancedService): boolean {
-    if (this.knows(service.key)) return this.#seating.seatsOf(service.key).some(({ address }) => address.kind.floating);
+    if (this.knows(service.key)) return this.seating.seatsOf(service.key).some(({ address }) => address.kind.floating);
     return this.#familiesToServe(service).some(
       (family) => kindOf(family, termsOf(service, family), this.#parts.config).floating,
     );
@@ -120,14 +119,14 @@ export class Placer {
   /** The forwards go first and the address last, so that no gateway answers for an address that is someone else's. */
   release(service: LoadBalancedService): Outcome {
     const { key } = service;
-    const { mapper, pool, departures } = this.#seating;
+    const { mapper, pool, departures } = this.seating;
     const departure = this.#depart(service);
     const { accepted, agents } = this.#parts.gateways.delivery(key);
     const patienceMs = this.#patienceMs(departure);
     if (departure.handles.length > 0 && accepted < agents && patienceMs > 0) {
       return wait(patienceMs, "a gateway still forwards it");
     }
-    this.#seating.vacate(key);
+    this.seating.vacate(key);
     for (const handle of departure.handles) {
       const address = pool.state(handle);
       if (!address || mapper.holdersOf(handle).length > 0) continue;
@@ -167,7 +166,7 @@ export class Placer {
   /** A Service that is refused stays where it is, and its forwards there still follow its backends. */
   #place(service: LoadBalancedService, wishes: Wishes): Seat[] {
     try {
-      return this.#seating.seat(service, this.#familiesToServe(service), wishes);
+      return this.seating.seat(service, this.#familiesToServe(service), wishes);
     } finally {
       if (this.knows(service.key)) this.#forward(service);
     }
@@ -183,7 +182,7 @@ export class Placer {
 
   /** A family that is no longer configured is not taken from a Service that has an address of it. */
   #familiesFor(key: string): IPFamily[] {
-    const had = this.#seating.seatsOf(key).flatMap(({ address }) => (address.port ? address.kind.family : []));
+    const had = this.seating.seatsOf(key).flatMap(({ address }) => (address.port ? address.kind.family : []));
     return [...this.#parts.l3Ports.families, ...had];
   }
 
@@ -194,16 +193,16 @@ export class Placer {
     const problems = isIncoming ? seats.flatMap(({ address }) => address.pairProblems ?? []) : [];
     if (problems.length > 0) throw new RefusedError("AddressPairRefused", problems.join("; "));
     if ("kind" in judgeDelivery(this.#parts.gateways.delivery(key))) return;
-    for (const { address } of seats) this.#seating.pool.claim(address.handle);
+    for (const { address } of seats) this.seating.pool.claim(address.handle);
   }
 
   #resumeMove(service: LoadBalancedService): void {
-    this.#seating.freeze(service.key);
+    this.seating.freeze(service.key);
     this.#forward(service);
   }
 
   #forward(service: LoadBalancedService): void {
-    const bindings = this.#seating.seatsOf(service.key).flatMap(({ address: { port }, share }) => {
+    const bindings = this.seating.seatsOf(service.key).flatMap(({ address: { port }, share }) => {
       const listeners = new Set(share.listeners);
       return port
         ? { address: port.address, ports: service.ports.filter((one) => listeners.has(listenerOf(one))) }
@@ -215,7 +214,7 @@ export class Placer {
   #annotations(service: LoadBalancedService, targets: readonly Seat[]): Record<string, string> {
     const { key } = service;
     const { clusterID: cluster, forLbaas } = this.#parts;
-    const ports = this.#seating
+    const ports = this.seating
       .seatsOf(key)
       .flatMap(({ address: { port, kind }, share: { terms, listeners } }) =>
         port ? { id: port.id, family: kind.family, floating: kind.floating, terms, listeners } : [],
@@ -232,7 +231,7 @@ export class Placer {
 
   #depart(service: LoadBalancedService): Departure {
     this.#forwarding.remove(service.key);
-    return this.#seating.depart(service.key, termsOf(service, "IPv4").keep ?? false);
+    return this.seating.depart(service.key, termsOf(service, "IPv4").keep ?? false);
   }
 
   #patienceMs({ since }: Departure): number {
@@ -240,14 +239,14 @@ export class Placer {
   }
 
   async #resync(signal: AbortSignal): Promise<void> {
-    const { mapper, pool, departures } = this.#seating;
+    const { mapper, pool, departures } = this.seating;
     const listing = await pool.list(signal);
     // Nobody releases a Service that was restored but never claimed, as when its annotations are damaged.
     const staying = new Set(this.#parts.host.services().flatMap(({ key, leaving }) => (leaving ? [] : key)));
     for (const key of mapper.services().filter((known) => !staying.has(known))) {
       this.#forwarding.remove(key);
-      if (this.#patienceMs(this.#seating.depart(key, false)) > 0) continue;
-      this.#seating.vacate(key);
+      if (this.#patienceMs(this.seating.depart(key, false)) > 0) continue;
+      this.seating.vacate(key);
       departures.delete(key);
     }
     pool.absorb(listing);

@@ -16,11 +16,9 @@ import {
   statusEdits,
 } from "../../cloudprovider/service-forecast.ts";
 import type { Service } from "../../kube/objects.ts";
-import { groupBy } from "../../runtime/group-by.ts";
 import { type BackEnds, backendIn, recognize } from "./back-ends.ts";
 import { claimOf, FINALIZER, hasFinalizer, type Setting, unknownLoadBalancer } from "./claim.ts";
 import { handOver, type Move, moveRefused } from "./move.ts";
-import { isRecorded } from "./record.ts";
 import { afterMove, afterRelease, type Recording, recording } from "./stamps.ts";
 import { serviceView, viewWarnings } from "./view.ts";
 import { dueChange, type MetadataChange, READY, readyCondition } from "./writer.ts";
@@ -45,7 +43,7 @@ interface Course {
   handover?: Handover | undefined;
 }
 
-/** What the controller and its back ends would do about these Services: one forecast for each, then the leftovers. */
+/** What the controller and its back ends would do about these Services. Each tells its own part. */
 export async function previewServices(
   services: readonly Service[],
   parts: PreviewParts,
@@ -71,19 +69,7 @@ export async function previewServices(
     }),
   );
   const own = courses.map(({ service, changes, warnings }) => serviceForecast(service, changes, warnings));
-  return merged([...told.flat(), ...own]);
-}
-
-/** One forecast for each subject, by name. Those without one come last. */
-function merged(forecasts: readonly Forecast[]): Forecast[] {
-  const bySubject = groupBy(forecasts, ({ subject }) => (subject ? `${subject.namespace}/${subject.name}` : ""));
-  const named = [...bySubject].filter(([key]) => key !== "").sort(([a], [b]) => (a < b ? -1 : 1));
-  const joined = named.map(([, group]) => ({
-    ...group[0],
-    changes: group.flatMap(({ changes }) => changes),
-    warnings: [...new Set(group.flatMap(({ warnings }) => warnings))],
-  }));
-  return [...joined, ...(bySubject.get("") ?? [])];
+  return [...told.flat(), ...own];
 }
 
 /** Takes one Service along its claims as the reconciler does, and changes a copy where that writes. */
@@ -181,8 +167,8 @@ class Dispatch {
 
   #record(record: Recording): void {
     const change = recording(this.#service, record, this.#parts.setting);
-    const isNew = !isRecorded(this.#service);
-    this.#announce(isNew ? change : { ...change, annotations: {} }, `the ${record.backend} back end takes it`);
+    // The record of a move is announced as it is in the end.
+    this.#announce(record.from ? { ...change, annotations: {} } : change, `the ${record.backend} back end takes it`);
     const { metadata } = this.#service;
     const annotations = { ...metadata.annotations, ...change.annotations };
     const gained = change.finalizer && !hasFinalizer(this.#service) ? [FINALIZER] : [];

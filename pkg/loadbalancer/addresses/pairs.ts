@@ -43,6 +43,11 @@ export class AddressPairs {
     return this.#loop.run(signal);
   }
 
+  /** In place of `run`: edits each gateway's port once. What went wrong shows in `problems`. */
+  async settle(signal: AbortSignal): Promise<void> {
+    await Promise.allSettled(this.#gatewayPorts.map((portID) => this.#reconcile(portID, signal)));
+  }
+
   /** Has every gateway's port read, and repaired if it differs. */
   check(): void {
     for (const portID of this.#gatewayPorts) this.#loop.add(portID);

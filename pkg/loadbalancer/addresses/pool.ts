@@ -80,6 +80,20 @@ export class AddressPool {
     await Promise.all([this.#loop.run(signal), this.#pairs.run(signal)]);
   }
 
+  /** In place of `run`: does what is due now, for one address after another. A failure shows in its address's state. */
+  async settle(signal: AbortSignal, onLooked: (handle: string) => void): Promise<void> {
+    const lookAtAll = async (): Promise<void> => {
+      for (const handle of this.#entries.keys()) {
+        await this.#reconcile(handle, signal).catch(() => signal.throwIfAborted());
+        onLooked(handle);
+      }
+    };
+    await lookAtAll();
+    await this.#pairs.settle(signal);
+    // An address is removed only once its pairs are.
+    await lookAtAll();
+  }
+
   list(signal: AbortSignal): Promise<Listing> {
     return this.#listings.get(0, signal);
   }

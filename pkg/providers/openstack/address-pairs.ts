@@ -12,6 +12,25 @@ const ATTEMPTS = 5;
 
 const spelling = (text: string): string => canonicalAddress(text) ?? canonicalCIDR(text) ?? text;
 
+const pairsOf = (port: Port): string[] => port.allowed_address_pairs.map(({ ip_address }) => spelling(ip_address));
+
+/** Undefined for a port without port security: it may use any address, and Neutron refuses it pairs. */
+async function restrictedPort(ports: Neutron["ports"], id: string, signal: AbortSignal): Promise<Port | undefined> {
+  const port = await ports.get(id, signal);
+  if (!port) throw new RefusedError("PortNotFound", `Neutron shows no port ${id}; correct its id`);
+  return port.port_security_enabled ? port : undefined;
+}
+
+/** Undefined if the port may use any address. */
+export async function readAddressPairs(
+  { ports }: Neutron,
+  portID: string,
+  signal: AbortSignal,
+): Promise<string[] | undefined> {
+  const port = await restrictedPort(ports, portID, signal);
+  return port && pairsOf(port);
+}
+
 /** Edits a port's allowed address pairs, keeping everyone else's. Resolves to those of `add` that did not fit. */
 export async function editAddressPairs(
   { ports }: Neutron,
@@ -20,10 +39,8 @@ export async function editAddressPairs(
   signal: AbortSignal,
 ): Promise<readonly string[]> {
   for (let attempt = 1; ; attempt++) {
-    const port = await ports.get(portID, signal);
-    if (!port) throw new RefusedError("PortNotFound", `Neutron shows no port ${portID}; correct its id`);
-    // Such a port may use any address, and Neutron refuses it pairs.
-    if (!port.port_security_enabled) return [];
+    const port = await restrictedPort(ports, portID, signal);
+    if (!port) return [];
     try {
       return await apply(ports, port, edit, signal);
     } catch (error) {
@@ -38,7 +55,7 @@ export async function editAddressPairs(
 
 async function apply(ports: Neutron["ports"], read: Port, edit: PairEdit, signal: AbortSignal): Promise<string[]> {
   const unwanted = new Set(edit.remove);
-  const present = new Set(read.allowed_address_pairs.map(({ ip_address }) => spelling(ip_address)));
+  const present = new Set(pairsOf(read));
   const missing = [...new Set(edit.add)].filter((address) => !present.has(address));
   let port = read;
 

@@ -1,5 +1,11 @@
 import { RefusedError } from "../../cloudprovider/errors.ts";
-import type { FloatingIP, FloatingIPRequest, FloatingIPs, L3Port } from "../../cloudprovider/l3ports.ts";
+import {
+  type FloatingIP,
+  type FloatingIPRequest,
+  type FloatingIPs,
+  floatingIPUnavailable,
+  type L3Port,
+} from "../../cloudprovider/l3ports.ts";
 import { ApiError } from "../../openstack/errors.ts";
 import type { FloatingIP as NeutronFloatingIP } from "../../openstack/neutron.ts";
 import type { OpenStack } from "../../openstack/openstack.ts";
@@ -37,10 +43,7 @@ export class NeutronFloatingIPs implements FloatingIPs {
       return this.#view(await translating(this.#cloud.neutron.floatingIPs.create(body, signal)));
     } catch (cause) {
       if (!(cause instanceof ApiError && [400, 403, 404, 409].includes(cause.status))) throw cause;
-      if (required !== undefined) {
-        const message = `${required} is no free floating IP of this project; allocate it, or detach it from what has it`;
-        throw new RefusedError("AddressUnavailable", message, { cause });
-      }
+      if (required !== undefined) throw floatingIPUnavailable(required, { cause });
       if (cause.status !== 400 && cause.kind !== "NetworkNotFound") throw cause;
       const message = `${JSON.stringify(networkID)} gives no floating IP; name an external network by its id (${cause.message})`;
       throw new RefusedError("NoFloatingNetwork", message, { cause });

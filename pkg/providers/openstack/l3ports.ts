@@ -7,7 +7,7 @@ import type { Port, Subnet } from "../../openstack/neutron.ts";
 import type { OpenStack } from "../../openstack/openstack.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { Snapshot } from "../../runtime/snapshot.ts";
-import { editAddressPairs, type PairEdit } from "./address-pairs.ts";
+import { editAddressPairs, type PairEdit, readAddressPairs } from "./address-pairs.ts";
 import { translating } from "./errors.ts";
 import { NeutronFloatingIPs } from "./l3floating.ts";
 import type { GatewayMarks } from "./l3marks.ts";
@@ -100,6 +100,10 @@ export class NeutronL3Ports implements L3Ports {
 
   allowAddresses(gatewayPortID: string, edit: PairEdit, signal: AbortSignal): Promise<readonly string[]> {
     return translating(editAddressPairs(this.#cloud.neutron, gatewayPortID, edit, signal));
+  }
+
+  allowedAddresses(gatewayPortID: string, signal: AbortSignal): Promise<readonly string[] | undefined> {
+    return translating(readAddressPairs(this.#cloud.neutron, gatewayPortID, signal));
   }
 
   async #readSubnet(family: IPFamily, signal: AbortSignal): Promise<Subnet> {

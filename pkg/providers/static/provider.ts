@@ -14,8 +14,11 @@ export function staticProvider(config: Config): ProviderDefinition {
 /** A port's id is its address. Which are taken is stored nowhere but on the Services, and learned from `listPorts`. */
 class StaticPorts implements L3Ports {
   readonly families: readonly IPFamily[];
+  readonly inMemory = true;
   readonly #ranges: readonly AddressRange[];
   readonly #taken = new Map<string, L3Port>();
+  /** Where the search for a free address goes on: all before that are taken. */
+  readonly #searches = new Map<IPFamily, Iterator<string>>();
 
   constructor(ranges: readonly AddressRange[]) {
     this.#ranges = ranges;
@@ -51,6 +54,7 @@ class StaticPorts implements L3Ports {
 
   async deletePort({ id }: L3Port): Promise<void> {
     this.#taken.delete(id);
+    this.#searches.clear();
   }
 
   #port(text: string): L3Port | undefined {
@@ -59,10 +63,15 @@ class StaticPorts implements L3Ports {
     return { id: address, address, ownership: "owned" };
   }
 
+  *#addresses(family: IPFamily): Generator<string> {
+    for (const range of this.#ranges) if (range.family === family) yield* addressesIn(range);
+  }
+
   #firstFree(family: IPFamily): string {
-    for (const range of this.#ranges.filter((one) => one.family === family)) {
-      for (const address of addressesIn(range)) if (!this.#taken.has(address)) return address;
-    }
+    const search = this.#searches.get(family) ?? this.#addresses(family);
+    this.#searches.set(family, search);
+    for (let next = search.next(); !next.done; next = search.next())
+      if (!this.#taken.has(next.value)) return next.value;
     throw new RefusedError("AddressesExhausted", `every static ${family} address is in use; list more, or share them`);
   }
 }
