@@ -132,8 +132,10 @@ function rateLimit({ "kube-api-qps": qps, "kube-api-burst": burst }: Flags): Man
   return { qps: qps ?? 20, burst: burst || 30 };
 }
 
+export const DEFAULT_LEASES = { own: "cloud-controller-manager", lbaas: "berth-lbaas" };
+
 const leaseName = (flags: Flags): string =>
-  flags["leader-elect-resource-name"] ?? (hasLbaasFile(flags) ? "berth-lbaas" : "cloud-controller-manager");
+  flags["leader-elect-resource-name"] ?? DEFAULT_LEASES[hasLbaasFile(flags) ? "lbaas" : "own"];
 
 /** With the defaults that depend on other flags. */
 export const effective = (flags: Flags): Flags => ({

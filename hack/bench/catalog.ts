@@ -1,4 +1,5 @@
 import { ownAddresses, sharedAddress } from "./addresses.ts";
+import { berthctlSpeed } from "./berthctl.ts";
 import { cniAdd } from "./cni-add.ts";
 import { connectionRate } from "./connections.ts";
 import { endpointLatency } from "./endpoints.ts";
@@ -37,4 +38,5 @@ export const BENCHMARKS = [
   interfaceSpeed,
   interfaceResync,
   podBurst,
+  berthctlSpeed,
 ];

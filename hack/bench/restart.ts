@@ -1,14 +1,13 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { setTimeout as sleep } from "node:timers/promises";
-import pLimit from "p-limit";
 import { type CCM, ready } from "../../test/support/ccm.ts";
 import { defer } from "../../test/support/cleanup.ts";
 import { until } from "../../test/support/process.ts";
 import type { Benchmark, Figure } from "./figures.ts";
+import { followAddresses, SERVICES, submitServices } from "./many-services.ts";
 import { type Stack, startStack } from "./stack.ts";
 import { tally } from "./tally.ts";
 
-const SERVICES = 1000;
 const NODES = 3;
 /** Calls are counted for this long after the awaited result, so that none comes too late to count. */
 const AFTERMATH_MS = 2000;
@@ -25,27 +24,19 @@ async function kubernetesWrites(ccm: CCM) {
   return requests.reduce((sum, [, method, count]) => sum + (["GET", "PUT"].includes(method) ? 0 : Number(count)), 0);
 }
 
-/** All Services want port 80, so each needs an address. */
-async function seed({ cluster, cloud, kube, launchBerth, populate }: Stack): Promise<Figure[]> {
+async function seed(stack: Stack): Promise<Figure[]> {
+  const { cloud, launchBerth, populate } = stack;
   await cloud.setQuota({ port: -1, floatingip: -1 });
   const ccm = await ready(await launchBerth({ args: [OPEN_METRICS] }));
   await populate({ nodes: NODES, services: 0 });
-  const addresses = new Set<string>();
-  (await cluster.watch("/api/v1/services")).on("change", ({ status }) => {
-    for (const { ip } of status.loadBalancer.ingress ?? []) addresses.add(ip);
-  });
+  const allServed = await followAddresses(stack);
   const writesBefore = await kubernetesWrites(ccm);
   cloud.clearCalls();
 
   const began = performance.now();
-  const names = Array.from({ length: SERVICES }, (_, index) => `service-${index}`);
-  await pLimit(8).map(names, (name) => kube.createService(name));
+  await submitServices(stack);
   const reference = [secondsSince(began)];
-  const allServed = () => {
-    if (!ccm.running) throw new Error(`berth-ccm ended after ${addresses.size} addresses`);
-    return addresses.size === SERVICES;
-  };
-  await until("every Service to get an address", allServed, { timeoutMs: 600_000 });
+  await allServed(ccm);
   const samples = [secondsSince(began)];
   const calls = tally(cloud.calls);
   const writes = (await kubernetesWrites(ccm)) - writesBefore;

@@ -2,6 +2,7 @@
 // share one rig, and berth-ccm is restarted whenever one needs another layer.
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { both, type Dual, FAMILIES, SOURCES } from "../support/bare-metal.ts";
+import { berthctl } from "../support/berthctl.ts";
 import { ask, startLoad } from "../support/netns-traffic.ts";
 import { until } from "../support/process.ts";
 import { type Layer, startTrafficRig, type TrafficRig } from "../support/traffic-rig.ts";
@@ -139,6 +140,12 @@ describe("straight to the Pods", () => {
     await reaches(addresses, 82, [victim, survivor], TCP);
     await victim.kill();
     await reaches(addresses, 82, [survivor], TCP);
+
+    const args = ["status", "--cloud-provider=static", "--leader-elect=false"];
+    const { stdout, code } = await berthctl(args, { cluster: rig.cluster, config: rig.configOf("Pod") });
+    expect(stdout).toContain(`health checks fail for ${both(victim.address).join(", ")}`);
+    expect(stdout).toMatch(/fragile +Degraded +gateway +\S+ +2 +2\/4 up/);
+    expect(code).toBe(1);
   });
 
   test("the other gateway takes over from one that is cut off, and one master is left when it returns", async () => {

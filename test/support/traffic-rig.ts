@@ -44,6 +44,10 @@ export async function startTrafficRig() {
   }
   for (const { netns } of gateways) await routeBoth(netns, SERVICE_CIDR, workers[0].address);
 
+  const agents = gateways.map(({ agent }) => ({ url: agent.url }));
+  const configOf = (backendLayer: Layer) => ({
+    gateway: { secretFile, agents, backendLayer, staticAddresses: STATIC_ADDRESSES },
+  });
   let running: { ccm: CCM; layer: Layer } | undefined;
   async function stopBerth() {
     await running?.ccm.stop();
@@ -65,6 +69,7 @@ export async function startTrafficRig() {
     kube,
     client,
     workers,
+    configOf,
     stopBerth,
     addressesOf,
     /** The gateways that have this address on their link. */
@@ -73,8 +78,7 @@ export async function startTrafficRig() {
     async useLayer(layer: Layer) {
       if (running?.layer === layer) return;
       await stopBerth();
-      const agents = gateways.map(({ agent }) => ({ url: agent.url }));
-      const config = { gateway: { secretFile, agents, backendLayer: layer, staticAddresses: STATIC_ADDRESSES } };
+      const config = configOf(layer);
       const ccm = await startCCM({ cluster, config, args: ["--cloud-provider=static"], outlivesTest: true });
       running = { layer, ccm: await ready(ccm) };
     },

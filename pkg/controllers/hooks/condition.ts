@@ -9,7 +9,7 @@ export interface Hold {
   readonly message: string;
 }
 
-const TYPES: Readonly<Record<HookPoint, string>> = {
+export const HOLD_CONDITIONS: Readonly<Record<HookPoint, string>> = {
   beforeInitialize: "berth-ccm.dev/InitializationHeld",
   beforeDelete: "berth-ccm.dev/DeletionHeld",
 };
@@ -21,7 +21,7 @@ export class HoldCondition {
   readonly #clock: Clock;
 
   constructor(point: HookPoint, writer: NodeWriter, clock: Clock) {
-    this.#type = TYPES[point];
+    this.#type = HOLD_CONDITIONS[point];
     this.#writer = writer;
     this.#clock = clock;
   }

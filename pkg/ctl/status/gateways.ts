@@ -1,0 +1,57 @@
+import type { Probe } from "../../loadbalancer/agents/probe.ts";
+import type { Report } from "../../wire/report.ts";
+import type { GatewayStatus, Note } from "./answer.ts";
+import { about, problem, type Section, unknown, waiting } from "./notes.ts";
+
+/** A leader sends a heartbeat every 2 s. */
+const SILENT_AFTER_MS = 15_000;
+
+type Judged = Omit<GatewayStatus, "url"> & { readonly note?: Note | undefined };
+
+const timeOf = (ms: number | undefined): string | undefined => (ms === undefined ? ms : new Date(ms).toJSON());
+
+export function judgeGateway(probe: Probe, clusterID: string, now: number): Section<GatewayStatus> {
+  const { note, ...row } = judged(probe, clusterID, now);
+  return { rows: [{ url: probe.url, ...row }], findings: about("Gateway", probe.url, note ? [note] : []) };
+}
+
+function judged(probe: Probe, clusterID: string, now: number): Judged {
+  switch (probe.kind) {
+    case "unanswered":
+      return { state: "Unknown", note: unknown("Unanswered", `no answer from here: ${probe.problem}`) };
+    case "refused":
+      return { state: "Refused", note: problem("Refused", probe.problem) };
+    case "older":
+      return probe.problem === undefined
+        ? { protocol: "berth", state: "Reachable", note: unknown("NoReport", "it gives no report; upgrade it") }
+        : { protocol: "berth", state: "Failing", note: problem("Failing", probe.problem) };
+    case "ch-k8s-lbaas": {
+      const { appliedAt, failedAt = 0 } = probe;
+      const row = { protocol: probe.kind, lastPush: timeOf(appliedAt) };
+      if (failedAt <= (appliedAt ?? 0)) return { ...row, state: appliedAt === undefined ? "Reachable" : "Serving" };
+      const note = problem("Failing", "it refused its last push; see the agent's log", timeOf(failedAt));
+      return { ...row, state: "Failing", note };
+    }
+    case "berth": {
+      const { cluster, accepted, services } = probe.report;
+      const generation = accepted && { term: accepted.term, sequence: accepted.sequence };
+      const lastPush = timeOf(accepted && now - accepted.agoMs);
+      const standing = standingOf(probe.report, clusterID, lastPush);
+      return { ...standing, protocol: "berth", generation, lastPush, services: services.length, cluster };
+    }
+  }
+}
+
+function standingOf(report: Report, clusterID: string, lastPush: string | undefined): Judged {
+  const { cluster, rules, accepted, services } = report;
+  if (cluster !== clusterID && services.length > 0) {
+    const message = `it holds the table of cluster ${cluster}, not ${clusterID}; if berth-ccm has --cluster-id, pass it here`;
+    return { state: "Foreign", note: problem("ForeignCluster", message) };
+  }
+  if (report.problem !== undefined || rules === "lost")
+    return { state: "Failing", note: problem("Failing", report.problem ?? "its rules are not in force") };
+  if (rules === "unknown") return { state: "Empty", note: waiting("NoTable", "berth-ccm has sent it no table yet") };
+  if (accepted && accepted.agoMs < SILENT_AFTER_MS) return { state: "Serving" };
+  const message = "it forwards by its last table, and takes nothing from berth-ccm; see the leader's log";
+  return { state: "Stale", note: problem("OutOfDate", message, lastPush) };
+}

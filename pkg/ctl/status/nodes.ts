@@ -1,0 +1,33 @@
+import { HOLD_CONDITIONS } from "../../controllers/hooks/condition.ts";
+import { SHUTDOWN_TAINT } from "../../controllers/lifecycle/plan.ts";
+import { hasTaint, isInitialized, isManaged } from "../../controllers/node/state.ts";
+import type { Event, Node } from "../../kube/objects.ts";
+import type { Finding, Note } from "./answer.ts";
+import type { Facts } from "./facts.ts";
+import { about, conditionOf, deletionNotes, fromCondition, problem, waiting } from "./notes.ts";
+
+export function nodeFindings({ nodes = [], nodeWarnings = [], now }: Facts): Finding[] {
+  const oldestFirst = nodeWarnings.toSorted((a, b) => Date.parse(a.lastTimestamp) - Date.parse(b.lastTimestamp));
+  const latest = new Map(oldestFirst.map((event) => [event.involvedObject.uid, event]));
+  return nodes.filter(isManaged).flatMap((node) => {
+    const notes = [...holdsOn(node), ...deletionNotes(node, now)];
+    if (!isInitialized(node) && !conditionOf(node, HOLD_CONDITIONS.beforeInitialize))
+      notes.push(uninitialized(node, latest.get(node.metadata.uid)));
+    if (hasTaint(node, SHUTDOWN_TAINT)) notes.push(problem("ServerShutDown", "its server is shut down"));
+    return about("Node", node.metadata.name, notes);
+  });
+}
+
+const holdsOn = (node: Node): Note[] =>
+  Object.entries(HOLD_CONDITIONS).flatMap(([point, type]) => {
+    const hold = conditionOf(node, type);
+    if (!hold) return [];
+    const note = fromCondition(hold.reason === "HookFailed" ? "problem" : "waiting", hold);
+    return { ...note, message: `${point}: ${note.message}` };
+  });
+
+function uninitialized({ metadata: { creationTimestamp: since } }: Node, warning: Event | undefined): Note {
+  return warning
+    ? problem(warning.reason, `it is not initialised: ${warning.message}`, since)
+    : waiting("Uninitialized", "it takes no ordinary Pod until berth-ccm has initialised it", since);
+}
