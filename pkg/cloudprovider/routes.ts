@@ -1,3 +1,5 @@
+import type { Change } from "./forecast.ts";
+
 /** Both parts are in canonical spelling: lower case, shortest form, and no host bits in the CIDR. */
 export interface Route {
   /** A CIDR. */
@@ -21,6 +23,12 @@ export interface RouteFailure {
   readonly error: unknown;
 }
 
+export interface RoutePreview {
+  readonly effects: readonly { readonly route: Route; readonly change: Change }[];
+  /** Those that can be told beforehand. */
+  readonly failures: readonly RouteFailure[];
+}
+
 /** The routes as of one complete reading. */
 export interface RouteTable {
   /** Everyone's: the controller decides which are the cluster's. */
@@ -30,6 +38,8 @@ export interface RouteTable {
    * if it cannot tell. Writes nothing where nothing differs.
    */
   apply(change: RouteChange, signal: AbortSignal): Promise<readonly RouteFailure[]>;
+  /** What `apply` would do besides adding and removing the routes themselves. Only reads. */
+  preview?(change: RouteChange, signal: AbortSignal): Promise<RoutePreview>;
 }
 
 /** The cloud's routes to the Nodes' pods. */

@@ -28,6 +28,11 @@ export class BeforeDelete {
     return this.#chain.run(signal);
   }
 
+  /** The names of the hooks that the Node would meet. */
+  namesFor(node: Node): string[] {
+    return this.#chain.namesFor(node.metadata.labels);
+  }
+
   allows(node: Node): boolean {
     return this.#turn(node) === undefined;
   }

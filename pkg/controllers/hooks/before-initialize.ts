@@ -1,7 +1,7 @@
 import type { Node } from "../../kube/objects.ts";
 import type { ControllerContext } from "../controller.ts";
 import type { Problem } from "../node/problems.ts";
-import { type NodeEdit, NodeWriter } from "../node/writer.ts";
+import { merged, type NodeEdit, NodeWriter } from "../node/writer.ts";
 import { extend } from "./additions.ts";
 import { HookChain } from "./chain.ts";
 import { HoldCondition } from "./condition.ts";
@@ -62,6 +62,11 @@ export class BeforeInitialize {
     };
   }
 
+  /** The names of the hooks that `pass` would ask, as far as that does not depend on their answers. */
+  namesFor(node: Node, edit: NodeEdit): string[] {
+    return this.#chain.namesFor(afterEdit(node, edit).labels);
+  }
+
   /** The Node is no longer about to be initialised, and what the hooks said lapses. */
   forget(node: Node): void {
     this.#chain.forget(node.metadata.uid);
@@ -79,7 +84,5 @@ export class BeforeInitialize {
 }
 
 function afterEdit(node: Node, { providerID = "", labels, taints = [] }: NodeEdit): Subject {
-  const merged = Object.entries({ ...node.metadata.labels, ...labels });
-  const kept = merged.flatMap(([key, value]) => (value === null ? [] : [[key, value] as const]));
-  return { node, providerID, labels: Object.fromEntries(kept), taints };
+  return { node, providerID, labels: merged(node.metadata.labels, labels), taints };
 }

@@ -45,6 +45,10 @@ export class HookChain {
     return undefined;
   }
 
+  namesFor(labels: Subject["labels"] | undefined): string[] {
+    return this.#hooks.flatMap(({ config }) => (selects(config.nodeSelector, labels) ? config.name : []));
+  }
+
   forget(uid: string): void {
     for (const hook of this.#hooks) hook.forget(uid);
   }

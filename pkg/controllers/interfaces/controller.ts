@@ -9,12 +9,14 @@ import { nodes } from "../../kube/resources.ts";
 import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { NodeOutlook } from "../node/outlook.ts";
 import { Warnings } from "../node/warnings.ts";
 import { replanning } from "../node/writer.ts";
 import { CloudView } from "./cloud-view.ts";
-import { untilInstalled } from "./installed.ts";
+import { fillIfInstalled, untilInstalled } from "./installed.ts";
 import { registerSlotMetrics } from "./metrics.ts";
 import { Policies } from "./policy/policies.ts";
+import { previewInterfaces } from "./preview.ts";
 import { Reconciler } from "./reconciler.ts";
 import { type Caches, inputsOf, Roster } from "./roster.ts";
 import { Sweeper } from "./sweep.ts";
@@ -44,7 +46,14 @@ export const interfaceController: ControllerDefinition = {
       };
       if (!signal.aborted) await Promise.all([...own.map((cache) => cache.run(signal)), serve()]);
     };
-    return { kind: "ready", run };
+    const outlook = informers.view(NodeOutlook, context);
+    const preview = async (signal: AbortSignal) => {
+      const skipped = await fillIfInstalled(context, signal);
+      if (skipped) return skipped;
+      const filled = { ...caches, sets: informers.of(nodeInterfaceSets), policies: informers.of(interfacePolicies) };
+      return previewInterfaces({ ...context, interfaces, caches: filled, nodes: await outlook.nodes(signal) }, signal);
+    };
+    return { kind: "ready", run, preview };
   },
 };
 

@@ -4,7 +4,7 @@ import type { KubeObject } from "../../kube/objects.ts";
 import type { Resource } from "../../kube/resources.ts";
 import { describeError } from "../../observability/logger.ts";
 import { pause } from "../../runtime/clock.ts";
-import type { ControllerContext } from "../controller.ts";
+import type { ControllerContext, Skipped } from "../controller.ts";
 
 const LOOK_AGAIN_MS = 10_000;
 /** No object has this name, so the list costs nothing. */
@@ -39,8 +39,27 @@ export async function untilInstalled(
   }
 }
 
+/** For a preview: fills the kinds' shared caches, unless they are not installed. A refusal leaves that unknown. */
+export async function fillIfInstalled(
+  { kube, informers }: Pick<ControllerContext, "kube" | "informers">,
+  signal: AbortSignal,
+  { kinds }: Feature = POLICIES,
+): Promise<Skipped | undefined> {
+  try {
+    for (const kind of kinds) await kube.list(kind, signal, NOTHING);
+  } catch (error) {
+    if (isUnserved(error)) return { kind: "skipped", reason: "its CRDs are not installed" };
+    if (!isForbidden(error)) throw error;
+    throw new Error(`${describeError(error)}; grant the right, or pass --controllers='*,-interfaces,-ippool'`);
+  }
+  await Promise.all(kinds.map((kind) => informers.of(kind).synced(signal)));
+  return undefined;
+}
+
+const isUnserved = (error: unknown): boolean => error instanceof KubeError && error.status === 404;
+
 /** Undefined for an outage, which the shared caches report. */
 function obstacle(error: unknown): string | undefined {
   if (isForbidden(error)) return "the role allows them, as manifests/rbac.yaml does";
-  return error instanceof KubeError && error.status === 404 ? "manifests/crds is applied" : undefined;
+  return isUnserved(error) ? "manifests/crds is applied" : undefined;
 }

@@ -47,6 +47,16 @@ interface Planned {
 
 export const cacheIsBehind = wait(1000, "a cache is behind");
 
+export function situationOf(
+  { name, providerID, state, set }: Pick<Subject, "name" | "providerID" | "state" | "set">,
+  server: ServerView,
+  roster: Roster,
+  now: number,
+): Situation {
+  const [entries, links] = [set?.spec.interfaces ?? [], set?.status?.links ?? []];
+  return { now, providerID, node: state, server, entries, links, elsewhere: roster.elsewhere(name, providerID) };
+}
+
 /** Observes one server, plans, runs the plan, and records the result in the set. */
 export class Pass {
   readonly #parts: PassParts;
@@ -91,16 +101,7 @@ export class Pass {
   }
 
   #plan(server: ServerView): Planned {
-    const { name, providerID, state, set } = this.#subject;
-    const situation: Situation = {
-      now: this.#parts.context.clock.now(),
-      providerID,
-      node: state,
-      server,
-      entries: this.#recorded,
-      links: set?.status?.links ?? [],
-      elsewhere: this.#parts.roster.elsewhere(name, providerID),
-    };
+    const situation = situationOf(this.#subject, server, this.#parts.roster, this.#parts.context.clock.now());
     return { situation, decisions: planInterfaces(situation) };
   }
 

@@ -5,12 +5,12 @@ import type { ControllerContext } from "../controller.ts";
 import { isManaged } from "../node/state.ts";
 import { cacheIsBehind, Pass, type PassParts, type Subject } from "./pass.ts";
 import { policyOf, type Wanted, type Wants } from "./policy/wanted.ts";
-import { type Caches, primaryAddressOf } from "./roster.ts";
+import { type Caches, primaryAddressOf, type Roster } from "./roster.ts";
 import { Setbacks } from "./setbacks.ts";
 import type { NodeState } from "./situation.ts";
 import { hasFinalizer } from "./writer.ts";
 
-const NODE_PATIENCE_MS = 10 * 60_000;
+export const NODE_PATIENCE_MS = 10 * 60_000;
 /** A successor that cannot be made holds up the clean-up. Without the bequest, the marks still lead to the ports. */
 const BEQUEST_PATIENCE_MS = 10 * 60_000;
 
@@ -66,13 +66,13 @@ export class Reconciler {
     const pass = (state: NodeState) => this.#pass({ name, providerID, state, node, set }, signal);
 
     if (!node) return this.#withoutNode(name, pass);
-    if (!node.spec.providerID || !isManaged(node)) return pass({ kind: "away" });
-    if (roster.serverOf(node) !== providerID) return pass({ kind: "gone" });
+    const absence = absenceOf(node, providerID, roster);
+    if (absence) return pass(absence);
     return wants.during(node, async (wanted) => {
       if (set?.metadata.deletionTimestamp && isNeeded(set, wanted) && (await this.#canRemake(node, set, signal))) {
         return this.#bequeath(node, set, signal);
       }
-      return pass({ kind: "present", wanted, primaryAddress: primaryAddressOf(node) });
+      return pass(presence(node, wanted));
     });
   }
 
@@ -128,21 +128,37 @@ export class Reconciler {
 
   async #leaveAlone(set: NodeInterfaceSet, signal: AbortSignal): Promise<Outcome> {
     const { context, warnings, writer } = this.#parts;
-    const { clusterID, providerID } = set.spec;
-    const problem =
-      clusterID === context.cluster.id
-        ? {
-            reason: "ForeignInstance",
-            message: `${providerID} is no server of this cloud, so berth changes nothing here; check the region in its credentials`,
-          }
-        : {
-            reason: "ClusterIDMismatch",
-            message: `The ports were made under the cluster ID ${clusterID}, and this is ${context.cluster.id}, so berth changes nothing here; if it is the same cluster, pass --cluster-id=${clusterID}`,
-          };
+    const problem = whyLeftAlone(set, context.cluster.id);
     warnings.raise(set, problem);
     await writer.report(set, set.status?.ports ?? [], { status: "False", ...problem }, signal);
     return done;
   }
+}
+
+/** Undefined if the Node stands for that server, and is berth's to serve. */
+export function absenceOf(node: Node, providerID: string, roster: Roster): NodeState | undefined {
+  if (!node.spec.providerID || !isManaged(node)) return { kind: "away" };
+  return roster.serverOf(node) === providerID ? undefined : { kind: "gone" };
+}
+
+export const presence = (node: Node, wanted: Wanted): NodeState => ({
+  kind: "present",
+  wanted,
+  primaryAddress: primaryAddressOf(node),
+});
+
+/** For a set of another cluster or another cloud. */
+export function whyLeftAlone(set: NodeInterfaceSet, ownID: string): { reason: string; message: string } {
+  const { clusterID, providerID } = set.spec;
+  return clusterID === ownID
+    ? {
+        reason: "ForeignInstance",
+        message: `${providerID} is no server of this cloud, so berth changes nothing here; check the region in its credentials`,
+      }
+    : {
+        reason: "ClusterIDMismatch",
+        message: `The ports were made under the cluster ID ${clusterID}, and this is ${ownID}, so berth changes nothing here; if it is the same cluster, pass --cluster-id=${clusterID}`,
+      };
 }
 
 /** Only the set knows that a port is being released, so it is not let go before that has ended. */

@@ -38,12 +38,17 @@ export class Roster {
   readonly #kube: KubeClient;
   readonly #caches: Caches;
   readonly #interfaces: Pick<Interfaces, "canonical">;
-  readonly #wants: Wants;
+  readonly #wants: Pick<Wants, "wantedOn">;
   /** Names, by canonical providerID. */
   readonly #byNode = new MultiMap<string>();
   readonly #bySet = new MultiMap<string>();
 
-  constructor(kube: KubeClient, caches: Caches, interfaces: Pick<Interfaces, "canonical">, wants: Wants) {
+  constructor(
+    kube: KubeClient,
+    caches: Caches,
+    interfaces: Pick<Interfaces, "canonical">,
+    wants: Pick<Wants, "wantedOn">,
+  ) {
     this.#kube = kube;
     this.#caches = caches;
     this.#interfaces = interfaces;

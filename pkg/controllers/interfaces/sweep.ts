@@ -10,6 +10,8 @@ const ORPHAN_AGE_MS = 10 * 60_000;
 /** The steps share this many locks, so that a heap of orphans does not flood the cloud. */
 const SIDE_BY_SIDE = 4;
 
+export const STRANDED = "A port that no Node wants is still attached; once it is detached, berth deletes it";
+
 type IsServed = (providerID: string) => boolean;
 
 /**
@@ -53,10 +55,7 @@ export class Sweeper {
     const { clock, executor, log } = this.#context;
     const { orphans, stranded } = planSweep(listing, this.#isServed, clock.now());
     for (const { id, attachedTo } of stranded.filter((port) => !this.#stranded.has(port.id))) {
-      log.warn("A port that no Node wants is still attached; once it is detached, berth deletes it", {
-        port: id,
-        attachedTo,
-      });
+      log.warn(STRANDED, { port: id, attachedTo });
     }
     this.#stranded = new Set(stranded.map(({ id }) => id));
     this.#gauge.set(stranded.length);

@@ -2,13 +2,14 @@ import { isDeepStrictEqual } from "node:util";
 import type { NodeNetworkConfig } from "../../apis/node-network-config.ts";
 import { nodeInterfaceSets, nodeNetworkConfigs } from "../../apis/resources.ts";
 import type { Addresses } from "../../cloudprovider/addresses.ts";
+import type { Forecast } from "../../cloudprovider/forecast.ts";
 import { patiently } from "../../cloudprovider/waiting.ts";
 import { Informer } from "../../kube/informer.ts";
 import { nodes } from "../../kube/resources.ts";
 import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
-import { untilInstalled } from "../interfaces/installed.ts";
+import { fillIfInstalled, untilInstalled } from "../interfaces/installed.ts";
 import { replanning } from "../node/writer.ts";
 import { registerPoolMetrics } from "./metrics.ts";
 import { roomToRecover } from "./plan.ts";
@@ -16,6 +17,8 @@ import { type Pool, poolOf } from "./pool.ts";
 import { type Caches, Reconciler } from "./reconciler.ts";
 import { Shortages } from "./shortages.ts";
 import { isExhausted } from "./status.ts";
+
+const POOLS = { what: "Pod IP pools", kinds: [nodeNetworkConfigs, nodeInterfaceSets] };
 
 export const poolController: ControllerDefinition = {
   name: "node-ip-pool-controller",
@@ -33,7 +36,7 @@ export const poolController: ControllerDefinition = {
       configs: new Informer(kube, nodeNetworkConfigs, context),
     };
     const run = async (signal: AbortSignal): Promise<void> => {
-      await untilInstalled(context, signal, { what: "Pod IP pools", kinds: [nodeNetworkConfigs, nodeInterfaceSets] });
+      await untilInstalled(context, signal, POOLS);
       const own = [caches.sets, caches.configs];
       const serve = async (): Promise<void> => {
         for (const cache of own) await cache.synced(signal);
@@ -41,7 +44,13 @@ export const poolController: ControllerDefinition = {
       };
       if (!signal.aborted) await Promise.all([...own.map((cache) => cache.run(signal)), serve()]);
     };
-    return { kind: "ready", run };
+    const preview = async (signal: AbortSignal) => {
+      const skipped = await fillIfInstalled(context, signal, POOLS);
+      if (skipped) return skipped;
+      const filled = { ...caches, sets: informers.of(nodeInterfaceSets), configs: informers.of(nodeNetworkConfigs) };
+      return new PoolController(context, addresses, filled).preview(signal);
+    };
+    return { kind: "ready", run, preview };
   },
 };
 
@@ -108,9 +117,23 @@ class PoolController {
     ]);
   }
 
+  async preview(signal: AbortSignal): Promise<Forecast[]> {
+    await this.#list(signal);
+    return (await Promise.all(this.#names().map((name) => this.#reconciler.preview(name, signal)))).flat();
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    this.#reconciler.learn(this.#pools().length > 0 ? await this.#addresses.list(signal) : []);
+  }
+
+  #names(): string[] {
+    const { sets, configs } = this.#caches;
+    return [...new Set([...sets.values(), ...configs.values()].map(({ metadata }) => metadata.name))];
+  }
+
   async #resync(signal: AbortSignal): Promise<Outcome> {
     try {
-      this.#reconciler.learn(this.#pools().length > 0 ? await this.#addresses.list(signal) : []);
+      await this.#list(signal);
       this.#queueAll();
     } finally {
       // Pods must not wait for a listing that keeps failing.
@@ -121,8 +144,7 @@ class PoolController {
 
   #queueAll(): void {
     this.#started = true;
-    const { sets, configs } = this.#caches;
-    for (const { metadata } of [...sets.values(), ...configs.values()]) this.#passes.add(metadata.name);
+    for (const name of this.#names()) this.#passes.add(name);
   }
 
   /** A subnet is no longer exhausted once it has room for all that its pools will then ask for. */

@@ -36,6 +36,12 @@ export function afterReading(before: Situation, port: AddressPort): Situation {
   return { ...before, port, standing };
 }
 
+/** The status's addresses that have left the port although the agent had not released them. */
+export const lostAddresses = ({ pool, config, standing }: Situation): string[] =>
+  (shownFor(pool, config).ips ?? []).filter(
+    (address) => !standing.has(address) && !config.spec.releasedIPs.includes(address),
+  );
+
 /** Once chosen it stays, and it is never an address that a pod may hold, whatever has been done to the tag. */
 export function hostIPOf({ pool, config, port }: Situation): string | undefined {
   const { hostIP, ips = [] } = shownFor(pool, config);

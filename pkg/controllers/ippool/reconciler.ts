@@ -1,17 +1,21 @@
 import type { NodeInterfaceSet } from "../../apis/node-interface-set.ts";
 import type { NodeNetworkConfig } from "../../apis/node-network-config.ts";
 import type { Addresses, AddressPort } from "../../cloudprovider/addresses.ts";
+import type { Change, Forecast } from "../../cloudprovider/forecast.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node } from "../../kube/objects.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
+import { forecastFor } from "../forecasts.ts";
+import type { Problem } from "../node/problems.ts";
 import { Warnings } from "../node/warnings.ts";
+import { describeResize } from "./changes.ts";
 import { ConfigWriter } from "./configs.ts";
-import { situationOf } from "./plan.ts";
+import { lostAddresses, situationOf } from "./plan.ts";
 import { type Pool, poolOf } from "./pool.ts";
-import { findingsOf, type ResizeParts, type Resized, resize } from "./resize.ts";
+import { findingsOf, portNotFound, type ResizeParts, type Resized, resize } from "./resize.ts";
 import type { Shortages } from "./shortages.ts";
-import { isSettled } from "./status.ts";
+import { exhaustion, isSettled, staticShortfall } from "./status.ts";
 
 export interface Caches {
   readonly nodes: Informer<Node>;
@@ -19,6 +23,12 @@ export interface Caches {
   readonly configs: Informer<NodeNetworkConfig>;
 }
 
+type Duty =
+  | { readonly kind: "rest"; readonly outcome: Outcome }
+  | { readonly kind: "retire"; readonly config: NodeNetworkConfig }
+  | { readonly kind: "serve"; readonly pool: Pool; readonly node: Node };
+
+const REST: Duty = { kind: "rest", outcome: done };
 const SET_MAY_RETURN = wait(60_000, "the set is gone, but its port is not");
 const ADDRESSES_NAMED = 10;
 
@@ -48,13 +58,14 @@ export class Reconciler {
   }
 
   async reconcile(name: string, signal: AbortSignal): Promise<Outcome> {
-    const { nodes, sets, configs } = this.#caches;
-    const set = sets.get(name);
-    // The interface controller says which flag to set.
-    if (set && set.spec.clusterID !== this.#context.cluster.id) return done;
-    const [pool, node] = [poolOf(set), nodes.get(name)];
-    if (!pool) return this.#retire(configs.get(name), set, signal);
-    if (!node) return done;
+    const { configs } = this.#caches;
+    const duty = await this.#dutyFor(name, signal);
+    if (duty.kind === "rest") return duty.outcome;
+    if (duty.kind === "retire") {
+      await this.#writer.remove(duty.config, signal);
+      return done;
+    }
+    const { pool, node } = duty;
     await this.#writer.ensure(node, signal);
 
     const [config, port] = [configs.get(name), this.#ports.get(pool.portID)];
@@ -73,17 +84,46 @@ export class Reconciler {
     return this.#context.executor.execute({ name: `pod addresses of ${name}`, steps: [step] }, signal);
   }
 
-  /** A set that is deleted while wanted is made again, so its absence counts only once the port has been given up. */
-  async #retire(
-    config: NodeNetworkConfig | undefined,
-    set: NodeInterfaceSet | undefined,
-    signal: AbortSignal,
-  ): Promise<Outcome> {
-    if (!config) return done;
+  /** What `reconcile` would do. */
+  async preview(name: string, signal: AbortSignal): Promise<Forecast[]> {
+    const duty = await this.#dutyFor(name, signal);
+    if (duty.kind === "rest") return [];
+    const onConfig = (action: Change["action"], detail: string): Change[] => [
+      { action, kind: "NodeNetworkConfig", name, detail },
+    ];
+    if (duty.kind === "retire") {
+      const about = this.#caches.nodes.get(name) ?? duty.config;
+      return [forecastFor(about, { changes: onConfig("delete", "its pool is gone") })];
+    }
+    const { pool, node } = duty;
+    const config = this.#caches.configs.get(name);
+    if (!config) return [forecastFor(node, { changes: onConfig("create", `for the pool on port ${pool.portID}`) })];
+    const port = this.#ports.get(pool.portID) ?? (await this.#parts.addresses.get(pool.portID, signal));
+    if (!port) return [forecastFor(node, { problems: [portNotFound(pool)] })];
+
+    const situation = situationOf(pool, config, port);
+    const findings = findingsOf(pool, this.#parts);
+    const status = isSettled(situation, findings) ? [] : onConfig("change", "its status");
+    const problems = [
+      staticShortfall(situation),
+      loss(lostAddresses(situation), port),
+      findings.exhausted ? exhaustion(pool) : undefined,
+    ];
+    return [forecastFor(node, { changes: [...describeResize(situation), ...status], problems })];
+  }
+
+  async #dutyFor(name: string, signal: AbortSignal): Promise<Duty> {
+    const { nodes, sets, configs } = this.#caches;
+    const [set, node, config] = [sets.get(name), nodes.get(name), configs.get(name)];
+    // The interface controller says which flag to set.
+    if (set && set.spec.clusterID !== this.#context.cluster.id) return REST;
+    const pool = poolOf(set);
+    if (pool) return node ? { kind: "serve", pool, node } : REST;
+    if (!config) return REST;
+    // A set that is deleted while wanted is made again, so its absence counts only once the port has been given up.
     const portID = config.status?.portID;
-    if (!set && portID && (await this.#isOwn(portID, signal))) return SET_MAY_RETURN;
-    await this.#writer.remove(config, signal);
-    return done;
+    if (!set && portID && (await this.#isOwn(portID, signal))) return { kind: "rest", outcome: SET_MAY_RETURN };
+    return { kind: "retire", config };
   }
 
   /** A retained port outlives its pool, without the mark. */
@@ -97,9 +137,14 @@ export class Reconciler {
     if (from !== to) this.#context.log.info("Resized the pool", { node: pool.node, port: port.id, from, to });
     if (problem) this.#warnings.raise(node, problem);
     else this.#warnings.clear(node);
-    if (lost.length === 0) return;
-    const more = lost.length > ADDRESSES_NAMED ? ` and ${lost.length - ADDRESSES_NAMED} more` : "";
-    const what = `${lost.slice(0, ADDRESSES_NAMED).join(", ")}${more} left the port ${port.id} without being released`;
-    this.#warnings.raise(node, { reason: "PodAddressesLost", message: `${what}; delete the pods that have them` });
+    const harm = loss(lost, port);
+    if (harm) this.#warnings.raise(node, harm);
   }
+}
+
+function loss(lost: readonly string[], port: AddressPort): Problem | undefined {
+  if (lost.length === 0) return undefined;
+  const more = lost.length > ADDRESSES_NAMED ? ` and ${lost.length - ADDRESSES_NAMED} more` : "";
+  const what = `${lost.slice(0, ADDRESSES_NAMED).join(", ")}${more} left the port ${port.id} without being released`;
+  return { reason: "PodAddressesLost", message: `${what}; delete the pods that have them` };
 }

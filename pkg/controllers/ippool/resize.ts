@@ -5,7 +5,7 @@ import { RefusedError } from "../../cloudprovider/errors.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { Problem } from "../node/problems.ts";
-import { afterReading, nextChange, type Situation, shownFor, situationOf, usableAddresses } from "./plan.ts";
+import { afterReading, lostAddresses, nextChange, type Situation, situationOf, usableAddresses } from "./plan.ts";
 import type { Pool } from "./pool.ts";
 import type { Shortages } from "./shortages.ts";
 import { exhaustion, type Findings, statusFor, statusWithoutAddresses } from "./status.ts";
@@ -47,10 +47,14 @@ export async function resize(pool: Pool, parts: ResizeParts, signal: AbortSignal
   if (!config) return { outcome: OVERTAKEN };
   const port = await parts.addresses.get(pool.portID, signal);
   if (port) return new Pass(situationOf(pool, config, port), parts, signal).run();
-  const problem = { reason: "PortNotFound", message: `the port ${pool.portID} has been deleted` };
-  const status = statusWithoutAddresses(pool, config, findingsOf(pool, parts, problem));
+  const status = statusWithoutAddresses(pool, config, findingsOf(pool, parts, portNotFound(pool)));
   return { outcome: (await publish(parts.configs, config, status, signal)) ? done : OVERTAKEN };
 }
+
+export const portNotFound = ({ portID }: Pool): Problem => ({
+  reason: "PortNotFound",
+  message: `the port ${portID} has been deleted`,
+});
 
 export function findingsOf(pool: Pool, parts: Pick<ResizeParts, "shortages" | "clock">, problem?: Problem): Findings {
   return { problem, exhausted: parts.shortages.of(pool.subnetID) !== undefined, now: parts.clock.now() };
@@ -89,7 +93,7 @@ class Pass {
   }
 
   async run(): Promise<Resized> {
-    const { pool, config, standing } = this.#first;
+    const { pool, config } = this.#first;
     // A refusal is tried again when the spec changes, and at each resync.
     const outcome = await this.#unlessRefused(() => this.#converge(), done);
     if (outcome === OVERTAKEN) return { outcome };
@@ -97,10 +101,7 @@ class Pass {
     if (!ips) return { outcome: OVERTAKEN };
     const status = statusFor(this.#now, ips, findingsOf(pool, this.#parts, this.#problem));
     if (!(await publish(this.#parts.configs, config, status, this.#signal))) return { outcome: OVERTAKEN };
-    const lost = (shownFor(pool, config).ips ?? []).filter(
-      (address) => !standing.has(address) && !config.spec.releasedIPs.includes(address),
-    );
-    return { outcome, port: this.#now.port, problem: this.#problem, lost };
+    return { outcome, port: this.#now.port, problem: this.#problem, lost: lostAddresses(this.#first) };
   }
 
   async #converge(): Promise<Outcome> {

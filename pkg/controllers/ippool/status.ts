@@ -56,7 +56,7 @@ export function statusWithoutAddresses(
   };
 }
 
-function staticShortfall(situation: Situation): Problem | undefined {
+export function staticShortfall(situation: Situation): Problem | undefined {
   const missing = shortfall(situation);
   if (situation.pool.scaler.mode !== "Static" || missing === 0) return undefined;
   const lack = `the port ${situation.port.id} lacks ${missing} of the pool's ${wantedCount(situation)} addresses`;

@@ -9,13 +9,15 @@ import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
 import { BeforeDelete } from "../hooks/before-delete.ts";
+import { type Foreseen, NodeOutlook } from "../node/outlook.ts";
 import { lookupFailed } from "../node/problems.ts";
 import { hasTaint, knownProviderID } from "../node/state.ts";
 import { Warnings } from "../node/warnings.ts";
 import { NodeWriter, replanning } from "../node/writer.ts";
 import { DeletionBudget } from "./budget.ts";
-import { continues, type Evidence, holdsKnownServer, isDue, type Look, locate, weigh } from "./evidence.ts";
+import { continues, type Evidence, isDue, type Look, locate, sourceOf, weigh } from "./evidence.ts";
 import { type Action, isDown, planLifecycle, SHUTDOWN_TAINT } from "./plan.ts";
+import { previewLifecycle } from "./preview.ts";
 
 export const lifecycleController: ControllerDefinition = {
   name: "cloud-node-lifecycle-controller",
@@ -26,7 +28,8 @@ export const lifecycleController: ControllerDefinition = {
     const { instances } = context.cloud;
     if (!instances) return { kind: "skipped", reason: "the cloud provider knows no instances" };
     const controller = new LifecycleController(context, instances);
-    return { kind: "ready", run: (signal) => controller.run(signal) };
+    const preview = context.informers.view(NodeOutlook, context).add((all, signal) => controller.preview(all, signal));
+    return { kind: "ready", run: (signal) => controller.run(signal), preview };
   },
 };
 
@@ -78,6 +81,11 @@ class LifecycleController {
     ]);
   }
 
+  preview(all: readonly Node[], signal: AbortSignal): Promise<Foreseen[]> {
+    const hooksFor = (node: Node) => this.#hooks.namesFor(node);
+    return previewLifecycle({ ...this.#context, instances: this.#instances, hooksFor }, all, signal);
+  }
+
   async #survey(signal: AbortSignal): Promise<void> {
     const { clock, config } = this.#context;
     const { deleteNodes, confirmAfterMs } = config.nodeLifecycle;
@@ -107,7 +115,7 @@ class LifecycleController {
     }
     const inventory = await this.#ask(down, signal, () => this.#instances.inventory(0, signal));
     if (!inventory) return;
-    const source = holdsKnownServer(inventory, this.#nodes.values()) ? "list" : "strange list";
+    const source = sourceOf(inventory, this.#nodes.values());
     for (const node of down) note(node, await locate(node, (identity) => inventory.find(identity)), source);
   }
 

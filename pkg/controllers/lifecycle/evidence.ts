@@ -53,6 +53,9 @@ export function holdsKnownServer(inventory: Inventory, nodes: Iterable<Node>): b
   return false;
 }
 
+export const sourceOf = (inventory: Inventory, nodes: Iterable<Node>): Look["source"] =>
+  holdsKnownServer(inventory, nodes) ? "list" : "strange list";
+
 /** Without a providerID, a server is missing only if none has the Node's name and the recorded one is gone too. */
 export async function locate(
   node: Node,

@@ -8,10 +8,13 @@ import { nodes } from "../../kube/resources.ts";
 import { periodically, type Reconcile, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { PREVIEW_MAX_AGE_MS } from "../forecasts.ts";
 import { BeforeInitialize } from "../hooks/before-initialize.ts";
-import { PROVIDED_NODE_IP, planAddresses } from "./addresses.ts";
-import { laggingLabels, planInitialization, planUpkeep } from "./plan.ts";
-import { lookupFailed, type Problem, unmatched } from "./problems.ts";
+import { PROVIDED_NODE_IP } from "./addresses.ts";
+import { type Foreseen, NodeOutlook } from "./outlook.ts";
+import { laggingLabels, planFromLookup, planInitialization, planUpkeep } from "./plan.ts";
+import { foresee, ifHooksAllow, untouched } from "./preview.ts";
+import { lookupFailed, type Problem } from "./problems.ts";
 import { identityOf, isInitialized, isManaged } from "./state.ts";
 import { Warnings } from "./warnings.ts";
 import { NodeWriter, replanning } from "./writer.ts";
@@ -25,7 +28,10 @@ export const nodeController: ControllerDefinition = {
     const { instances } = context.cloud;
     if (!instances) return { kind: "skipped", reason: "the cloud provider knows no instances" };
     const controller = new NodeController(context, instances);
-    return { kind: "ready", run: (signal) => controller.run(signal) };
+    const preview = context.informers
+      .view(NodeOutlook, context)
+      .add((all, signal) => Promise.all(all.map((node) => controller.preview(node, signal))));
+    return { kind: "ready", run: (signal) => controller.run(signal), preview };
   },
 };
 
@@ -88,6 +94,17 @@ class NodeController {
     ]);
   }
 
+  async preview(node: Node, signal: AbortSignal): Promise<Foreseen> {
+    if (!isManaged(node)) return untouched(node);
+    const asking = { maxAgeMs: PREVIEW_MAX_AGE_MS, known: node.status.addresses };
+    const lookup = await this.#instances.describe(identityOf(node), asking, signal);
+    const { instance, addresses, problem } = planFromLookup(node, lookup);
+    if (isInitialized(node)) return foresee(node, { addresses, edit: planUpkeep(node, instance), problems: [problem] });
+    if (problem) return foresee(node, { problems: [problem] });
+    const edit = planInitialization(node, instance, this.#context.config.nodeSync);
+    return foresee(node, { addresses, edit }, `initialise it${ifHooksAllow(this.#hooks.namesFor(node, edit))}`);
+  }
+
   #notice(previous: Node | undefined, current: Node | undefined): void {
     if (previous && !(current && isNew(current))) this.#hooks.forget(previous);
     if (previous && !current) {
@@ -109,19 +126,18 @@ class NodeController {
     const lookup = await this.#describe(asked, NEW_NODE_MAX_AGE_MS, signal);
     let node = this.#latest(asked);
     if (!node) return done;
-    if (lookup.kind !== "found") return this.#hold(node, unmatched(node, lookup), signal);
-    const plan = planAddresses(node, lookup.instance.addresses);
-    if (plan.kind === "invalid") return this.#hold(node, plan.problem, signal);
+    const { instance, addresses, problem } = planFromLookup(node, lookup);
+    if (problem) return this.#hold(node, problem, signal);
 
     // Addresses come first: no pod starts on a Node without them, and after a crash the taint brings berth back.
-    if (plan.kind === "set") node = await this.#writer.setAddresses(node, plan.addresses, signal);
-    const edit = planInitialization(node, lookup.instance, this.#context.config.nodeSync);
+    if (addresses) node = await this.#writer.setAddresses(node, addresses, signal);
+    const edit = planInitialization(node, instance, this.#context.config.nodeSync);
     const passage = await this.#hooks.pass(node, edit, signal);
     // The hook that holds the Node brings it back to the queue.
     if (!passage) return done;
     node = await this.#writer.edit(passage.node, passage.edit, signal);
     this.#announce(node);
-    for (const problem of passage.problems) this.#warnings.raise(node, problem);
+    for (const refusal of passage.problems) this.#warnings.raise(node, refusal);
     return done;
   }
 
@@ -133,19 +149,15 @@ class NodeController {
     let node = this.#latest(asked);
     if (!node) return done;
 
-    const edit = planUpkeep(node, lookup.kind === "found" ? lookup.instance : undefined);
+    const { instance, addresses, problem } = planFromLookup(node, lookup);
+    const edit = planUpkeep(node, instance);
     if (edit) node = await this.#writer.edit(node, edit, signal);
-    if (lookup.kind !== "found") {
-      this.#warnings.raise(node, unmatched(node, lookup));
-      return done;
-    }
-    const plan = planAddresses(node, lookup.instance.addresses);
-    if (plan.kind === "invalid") this.#warnings.raise(node, plan.problem);
+    if (problem) this.#warnings.raise(node, problem);
     else this.#warnings.clear(node);
-    if (plan.kind === "set") {
-      await this.#writer.setAddresses(node, plan.addresses, signal);
-      const addresses = plan.addresses.map(({ address }) => address).join(",");
-      this.#context.log.info("Updated a Node's addresses", { node: name, addresses });
+    if (addresses) {
+      await this.#writer.setAddresses(node, addresses, signal);
+      const listed = addresses.map(({ address }) => address).join(",");
+      this.#context.log.info("Updated a Node's addresses", { node: name, addresses: listed });
     }
     return done;
   }

@@ -1,7 +1,9 @@
-import type { Instance, InstanceDetails } from "../../cloudprovider/instances.ts";
+import type { Instance, InstanceDetails, Lookup } from "../../cloudprovider/instances.ts";
 import type { NodeSyncConfig } from "../../config/berth/node-sync.ts";
-import type { Node } from "../../kube/objects.ts";
+import type { Node, NodeAddress } from "../../kube/objects.ts";
 import { planSync } from "../nodesync/plan.ts";
+import { planAddresses } from "./addresses.ts";
+import { type Problem, unmatched } from "./problems.ts";
 import { formatRecord, INSTANCE_RECORD, knownProviderID, UNINITIALIZED_TAINT } from "./state.ts";
 import type { NodeEdit } from "./writer.ts";
 
@@ -10,6 +12,19 @@ const LABELS = [
   { fact: "zone", stable: "topology.kubernetes.io/zone", beta: "failure-domain.beta.kubernetes.io/zone" },
   { fact: "region", stable: "topology.kubernetes.io/region", beta: "failure-domain.beta.kubernetes.io/region" },
 ] as const;
+
+type Reading =
+  | { readonly instance: InstanceDetails; readonly addresses?: readonly NodeAddress[]; readonly problem?: undefined }
+  | { readonly instance?: InstanceDetails; readonly addresses?: undefined; readonly problem: Problem };
+
+/** What the cloud's answer means for a Node's addresses. With a problem, or if they are right, they stay. */
+export function planFromLookup(node: Node, lookup: Lookup<InstanceDetails>): Reading {
+  if (lookup.kind !== "found") return { problem: unmatched(node, lookup) };
+  const { instance } = lookup;
+  const plan = planAddresses(node, instance.addresses);
+  if (plan.kind === "invalid") return { instance, problem: plan.problem };
+  return plan.kind === "set" ? { instance, addresses: plan.addresses } : { instance };
+}
 
 /** The one write that opens a Node to pods, so that no pod is scheduled ahead of its labels and taints. */
 export function planInitialization(node: Node, instance: InstanceDetails, sync?: NodeSyncConfig): NodeEdit {

@@ -14,6 +14,12 @@ export interface NodeEdit {
   readonly taints?: readonly Taint[];
 }
 
+/** Labels or annotations as an edit leaves them. */
+export function merged(present: NodeEdit["labels"], changes: NodeEdit["labels"]): Record<string, string> {
+  const all = Object.entries({ ...present, ...changes });
+  return Object.fromEntries(all.flatMap(([key, value]) => (value === null ? [] : [[key, value] as const])));
+}
+
 /** The newer Node normally arrives well before this, and brings the next pass with it. */
 const OUTDATED_RETRY_MS = 1000;
 

@@ -6,9 +6,12 @@ import { nodes } from "../../kube/resources.ts";
 import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { PREVIEW_MAX_AGE_MS } from "../forecasts.ts";
+import { type Foreseen, NodeOutlook } from "../node/outlook.ts";
+import { foresee } from "../node/preview.ts";
 import { identityOf, isInitialized, isManaged } from "../node/state.ts";
 import { NodeWriter, replanning } from "../node/writer.ts";
-import { planSync } from "./plan.ts";
+import { planSync, type SyncPlan } from "./plan.ts";
 import { readOwned } from "./record.ts";
 import { ProblemReport } from "./report.ts";
 
@@ -25,7 +28,8 @@ export const nodeSyncController: ControllerDefinition = {
       return { kind: "skipped", reason: "the cloud provider offers no labels, annotations or taints" };
     }
     const controller = new NodeSyncController(context, instances);
-    return { kind: "ready", run: (signal) => controller.run(signal) };
+    const preview = context.informers.view(NodeOutlook, context).add((all, signal) => controller.preview(all, signal));
+    return { kind: "ready", run: (signal) => controller.run(signal), preview };
   },
 };
 
@@ -72,6 +76,11 @@ class NodeSyncController {
     await Promise.all([periodically(poll, this.#context, signal, () => this.#poll(signal)), this.#loop.run(signal)]);
   }
 
+  async preview(all: readonly Node[], signal: AbortSignal): Promise<Foreseen[]> {
+    const inventory = await this.#instances.inventory(PREVIEW_MAX_AGE_MS, signal);
+    return all.map((node) => foresee(node, this.#plan(node, inventory) ?? {}));
+  }
+
   #notice(previous: Node | undefined, current: Node | undefined): void {
     const earlier = previous?.metadata.uid === current?.metadata.uid ? previous : undefined;
     if (previous && !earlier) {
@@ -101,18 +110,22 @@ class NodeSyncController {
     for (const node of this.#nodes.values()) this.#loop.add(node.metadata.name);
   }
 
+  /** Undefined while it is unknown what the Node should have. */
+  #plan(node: Node, inventory: Inventory | undefined): SyncPlan | undefined {
+    if (!isInitialized(node)) return undefined;
+    if (!isManaged(node)) return { edit: undefined, problems: [] };
+    // Unknown is not empty. Why a Node has no server is for the node controller to say.
+    const lookup = inventory?.find(identityOf(node));
+    if (lookup?.kind !== "found" || !lookup.instance.entries) return undefined;
+    return planSync(node, lookup.instance.entries, this.#context.config.nodeSync);
+  }
+
   async #reconcile(name: string, signal: AbortSignal): Promise<Outcome> {
     const node = this.#nodes.get(name);
-    if (!node || !isInitialized(node) || this.#newcomers.has(node.metadata.uid)) return done;
-    if (!isManaged(node)) {
-      this.#report.update(node, []);
-      return done;
-    }
-    // Unknown is not empty. Why a Node has no server is for the node controller to say.
-    const lookup = this.#inventory?.find(identityOf(node));
-    if (lookup?.kind !== "found" || !lookup.instance.entries) return done;
-
-    const { edit, problems } = planSync(node, lookup.instance.entries, this.#context.config.nodeSync);
+    if (!node || this.#newcomers.has(node.metadata.uid)) return done;
+    const plan = this.#plan(node, this.#inventory);
+    if (!plan) return done;
+    const { edit, problems } = plan;
     this.#report.update(node, problems);
     if (edit) {
       await this.#writer.edit(node, edit, signal);

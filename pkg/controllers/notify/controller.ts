@@ -1,7 +1,9 @@
+import type { Forecast } from "../../cloudprovider/forecast.ts";
 import type { NotificationsConfig } from "../../config/berth/notifications.ts";
 import { nodes } from "../../kube/resources.ts";
 import { WebhookClient } from "../../webhook/client.ts";
 import type { Controller, ControllerContext, ControllerDefinition } from "../controller.ts";
+import { NodeOutlook } from "../node/outlook.ts";
 import { identityOf } from "../node/state.ts";
 import { runLoadReports } from "./load/reports.ts";
 import { Outages } from "./outages.ts";
@@ -59,5 +61,11 @@ function createController(context: ControllerContext, config: NotificationsConfi
     work.push(runLoadReports(context, { sinks, intervalMs: config.loadIntervalMs }, signal));
     await Promise.all(work).finally(() => outages.close());
   }
-  return { kind: "ready", run };
+
+  const outlook = context.informers.view(NodeOutlook, context);
+  async function preview(signal: AbortSignal): Promise<Forecast[]> {
+    const later = await outlook.nodes(signal);
+    return (await Promise.all(reporters.map((reporter) => reporter.preview(later, signal)))).flat();
+  }
+  return { kind: "ready", run, preview };
 }

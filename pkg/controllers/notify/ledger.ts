@@ -77,6 +77,15 @@ export class Ledger {
     return entry?.pending && entry === shard?.recorded.get(name) ? entry : undefined;
   }
 
+  /** In place of `run`: the entries that it would begin with, and how many ConfigMaps it would create. */
+  async preview(signal: AbortSignal): Promise<{ entries: ReadonlyMap<string, Entry>; missing: number }> {
+    await Promise.all(this.#shards.map((shard, index) => this.#read(shard, index, signal)));
+    return {
+      entries: new Map(this.#shards.flatMap((shard) => [...(shard.entries ?? [])])),
+      missing: this.#shards.filter((shard) => !shard.isSaved).length,
+    };
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const queueAll = (): void => {
       for (const index of this.#shards.keys()) {
@@ -115,11 +124,18 @@ export class Ledger {
   }
 
   async #load(shard: Shard, index: number, signal: AbortSignal): Promise<void> {
-    const { names, firstEntry, onLoaded, onRecorded } = this.#options;
-    const own = (): string[] => names().filter((name) => shardOf(name) === index);
-    await shard.load(() => own().flatMap((name) => firstEntry(name) ?? []), signal);
-    for (const name of new Set([...shard.recorded.keys(), ...own()])) onLoaded(name);
+    const { onLoaded, onRecorded } = this.#options;
+    await this.#read(shard, index, signal);
+    for (const name of new Set([...shard.recorded.keys(), ...this.#namesIn(index)])) onLoaded(name);
     for (const { name, pending } of shard.recorded.values()) if (pending) onRecorded(name);
+  }
+
+  #read(shard: Shard, index: number, signal: AbortSignal): Promise<void> {
+    return shard.load(() => this.#namesIn(index).flatMap((name) => this.#options.firstEntry(name) ?? []), signal);
+  }
+
+  #namesIn(index: number): string[] {
+    return this.#options.names().filter((name) => shardOf(name) === index);
   }
 
   /** Says each kind of trouble once, however many shards have it. */

@@ -92,6 +92,23 @@ export function advance(entry: Entry | undefined, sighting: Sighting, sink: Subs
 export const afterDelivery = ({ pending, ...entry }: Entry): Entry | undefined =>
   pending?.type === "node.deleted" ? undefined : entry;
 
+/** The events that a sink would get, in order, if the Node stayed as it is. */
+export function eventsAhead(first: Entry | undefined, node: Node | undefined, sink: Subscription): NodeEventType[] {
+  const types: NodeEventType[] = [];
+  let entry = first;
+  for (const overdue of [false, true]) {
+    const sighting = { node, overdue, nowMs: 0 };
+    for (
+      entry = advance(entry, sighting, sink);
+      entry?.pending;
+      entry = advance(afterDelivery(entry), sighting, sink)
+    ) {
+      types.push(entry.pending.type);
+    }
+  }
+  return types;
+}
+
 export function pendingEvent(entry: Entry, cluster: string): CloudEvent | undefined {
   const { name, uid, providerID, internalIP, controlPlane, sequence, pending } = entry;
   if (!pending) return undefined;

@@ -1,9 +1,11 @@
+import type { Change, Forecast } from "../../cloudprovider/forecast.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node } from "../../kube/objects.ts";
 import type { ControllerContext } from "../controller.ts";
+import { forecastFor } from "../forecasts.ts";
 import type { Entry } from "./entry.ts";
 import { Ledger } from "./ledger.ts";
-import { advance, afterDelivery, firstEntry, pendingEvent, type Sighting } from "./plan.ts";
+import { advance, afterDelivery, eventsAhead, firstEntry, pendingEvent, type Sighting } from "./plan.ts";
 import type { Sink } from "./sink.ts";
 
 export interface ReporterOptions {
@@ -53,6 +55,22 @@ export class Reporter {
 
   run(signal: AbortSignal): Promise<void> {
     return this.#ledger.run(signal);
+  }
+
+  /** What the sink would hear once the Nodes are as given. */
+  async preview(nodes: ReadonlyMap<string, Node>, signal: AbortSignal): Promise<Forecast[]> {
+    const { namespace, sink } = this.#options;
+    const { entries, missing } = await this.#ledger.preview(signal);
+    const forecasts = [...new Set([...entries.keys(), ...nodes.keys()])].flatMap((name) => {
+      const changes = eventsAhead(entries.get(name), nodes.get(name), sink.config).map((type): Change => {
+        const detail = `to the sink ${sink.config.name}${type === "node.down" ? ", if the Node stays down" : ""}`;
+        return { action: "create", kind: "notification", name: type, detail };
+      });
+      return changes.length > 0 ? forecastFor({ kind: "Node", name }, { changes }) : [];
+    });
+    const detail = `${missing} ConfigMaps in ${namespace}, which record what the sink has been told`;
+    const ledger: Change = { action: "create", kind: "ledger", name: sink.config.name, detail };
+    return missing > 0 ? [...forecasts, forecastFor(undefined, { changes: [ledger] })] : forecasts;
   }
 
   #send(name: string): void {

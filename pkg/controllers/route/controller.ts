@@ -9,10 +9,12 @@ import { describeError } from "../../observability/logger.ts";
 import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
+import { NodeOutlook } from "../node/outlook.ts";
 import { Warnings } from "../node/warnings.ts";
 import { NodeWriter, replanning } from "../node/writer.ts";
 import { inputsOf, planRoutes, type RoutePlan } from "./plan.ts";
-import { type FailureOf, indexFailures, type Verdict, verdictOn } from "./verdict.ts";
+import { previewRoutes } from "./preview.ts";
+import { conditionToSet, type FailureOf, indexFailures, type Verdict, verdictOn } from "./verdict.ts";
 
 export const NO_CLUSTER_CIDR =
   "--cluster-cidr: missing; give the pod network, as kube-controller-manager has it, or pass --configure-cloud-routes=false";
@@ -31,18 +33,20 @@ export const routeController: ControllerDefinition = {
     }
     if (clusterCIDRs.length === 0) throw new ConfigError([NO_CLUSTER_CIDR]);
     const controller = new RouteController(context, routes);
-    return { kind: "ready", run: (signal) => controller.run(signal) };
+    const outlook = context.informers.view(NodeOutlook, context);
+    return {
+      kind: "ready",
+      run: (signal) => controller.run(signal),
+      async preview(signal) {
+        const [table, all] = await Promise.all([routes.read(signal), outlook.nodes(signal)]);
+        return previewRoutes(planRoutes([...all.values()], table.routes, clusterCIDRs), table, signal);
+      },
+    };
   },
 };
 
 /** One pass serves all Nodes, so changes that come together share their calls. */
 const KEY = "routes";
-
-const type = "NetworkUnavailable";
-const CONDITIONS = {
-  routed: { type, status: "False", reason: "RouteCreated", message: "Every pod CIDR has its route" },
-  unrouted: { type, status: "True", reason: "NoRouteCreated", message: "A route is missing; see the Node's events" },
-} as const;
 
 /** Routes each Node's pod CIDRs to it, and says on the Node whether that has worked. */
 class RouteController {
@@ -116,9 +120,8 @@ class RouteController {
     if (verdict.kind === "unrouted" && verdict.problem) this.#warnings.raise(node, verdict.problem);
     else this.#warnings.clear(node);
 
-    const wanted = CONDITIONS[verdict.kind];
-    const shown = node.status.conditions?.find((condition) => condition.type === type);
-    if (shown?.status === wanted.status && shown.reason === wanted.reason) return;
+    const wanted = conditionToSet(node, verdict);
+    if (!wanted) return;
     const lastTransitionTime = new Date(this.#context.clock.now()).toISOString();
     await this.#writer.setCondition(node, { ...wanted, lastTransitionTime }, signal);
   }

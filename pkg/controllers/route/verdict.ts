@@ -1,6 +1,7 @@
 import type { Route, RouteFailure } from "../../cloudprovider/routes.ts";
 import { describeError } from "../../observability/logger.ts";
 import { RefusedError } from "../../cloudprovider/errors.ts";
+import type { Condition, Node } from "../../kube/objects.ts";
 import { groupBy } from "../../runtime/group-by.ts";
 import type { Problem } from "../node/problems.ts";
 import type { Need } from "./plan.ts";
@@ -36,4 +37,18 @@ function problemWith(need: Need, failureOf: FailureOf): Problem | undefined {
   return error instanceof RefusedError
     ? { reason, message: `${message}: ${error.message}` }
     : { reason, message, detail: describeError(error) };
+}
+
+const type = "NetworkUnavailable";
+const CONDITIONS = {
+  routed: { type, status: "False", reason: "RouteCreated", message: "Every pod CIDR has its route" },
+  unrouted: { type, status: "True", reason: "NoRouteCreated", message: "A route is missing; see the Node's events" },
+} as const;
+
+/** Undefined if the Node is to keep what it shows. */
+export function conditionToSet(node: Node, verdict: Verdict): Condition | undefined {
+  if (verdict.kind === "unknown") return undefined;
+  const wanted = CONDITIONS[verdict.kind];
+  const shown = node.status.conditions?.find((condition) => condition.type === type);
+  return shown?.status === wanted.status && shown.reason === wanted.reason ? undefined : wanted;
 }

@@ -6,15 +6,14 @@ import { patiently } from "../../../cloudprovider/waiting.ts";
 import { isConflict, isNotFound } from "../../../kube/errors.ts";
 import type { Informer } from "../../../kube/informer.ts";
 import type { KubeObject, Node } from "../../../kube/objects.ts";
-import { selects } from "../../../kube/selector.ts";
 import type { Environment } from "../../../runtime/environment.ts";
 import { type Reconcile, ReconcileLoop } from "../../../runtime/loop.ts";
 import { done, type Outcome, wait } from "../../../runtime/outcome.ts";
 import { Census } from "./census.ts";
 import { leftoversOf } from "./leftovers.ts";
 import { farewell, readiness, validity } from "./status.ts";
-import { judge, type Verdict } from "./verdict.ts";
-import { poolSlotsOf, type Wanted, type WantedSlot, type Wants } from "./wanted.ts";
+import { judge, type Verdict, wantedBy } from "./verdict.ts";
+import type { Wanted, Wants } from "./wanted.ts";
 import { hasFinalizer, PolicyWriter, type WriterContext } from "./writer.ts";
 
 export interface PolicyParts {
@@ -71,19 +70,9 @@ export class Policies implements Wants {
   }
 
   wantedOn(node: Node): Wanted {
-    const slots: WantedSlot[] = [];
-    const frozen = new Set<string>();
-    const selecting: InterfacePolicy[] = [];
-    const byName = (a: InterfacePolicy, b: InterfacePolicy) => (a.metadata.name < b.metadata.name ? -1 : 1);
-    for (const policy of [...this.#parts.policies.values()].sort(byName)) {
-      if (policy.metadata.deletionTimestamp) continue;
-      const verdict = this.#known.get(policy.metadata.name)?.verdict;
-      const selected = selects(policy.spec.nodeSelector, node.metadata.labels);
-      if (selected) selecting.push(policy);
-      if (verdict?.kind !== "valid" || !hasFinalizer(policy)) frozen.add(policy.metadata.name);
-      else if (selected) slots.push(...verdict.slots);
-    }
-    return { slots, frozen, pools: poolSlotsOf(selecting) };
+    return wantedBy(this.#parts.policies.values(), node, (policy) =>
+      hasFinalizer(policy) ? this.#known.get(policy.metadata.name)?.verdict : undefined,
+    );
   }
 
   async during<T>(node: Node, pass: (wanted: Wanted) => Promise<T>): Promise<T> {

@@ -2,7 +2,9 @@ import type { InterfaceEntry, InterfacePolicy } from "../../../apis/interface-po
 import { RefusedError } from "../../../cloudprovider/errors.ts";
 import type { Interfaces, PortPlacement } from "../../../cloudprovider/interfaces.ts";
 import { isKeyName, isKeyPrefix } from "../../../config/kube-names.ts";
-import { slotsOf, type WantedSlot } from "./wanted.ts";
+import type { Node } from "../../../kube/objects.ts";
+import { selects } from "../../../kube/selector.ts";
+import { poolSlotsOf, slotsOf, type Wanted, type WantedSlot } from "./wanted.ts";
 
 /** The message names the field, the value and the fix. */
 export interface Flaw {
@@ -40,6 +42,27 @@ export async function judge(
   }
   const [first, ...others] = flaws;
   return first ? { kind: "invalid", flaws: [first, ...others] } : { kind: "valid", slots };
+}
+
+/** What the policies ask of a Node. One without a valid verdict is frozen. */
+export function wantedBy(
+  policies: Iterable<InterfacePolicy>,
+  node: Node,
+  verdictOn: (policy: InterfacePolicy) => Verdict | undefined,
+): Wanted {
+  const slots: WantedSlot[] = [];
+  const frozen = new Set<string>();
+  const selecting: InterfacePolicy[] = [];
+  const byName = (a: InterfacePolicy, b: InterfacePolicy) => (a.metadata.name < b.metadata.name ? -1 : 1);
+  for (const policy of [...policies].sort(byName)) {
+    if (policy.metadata.deletionTimestamp) continue;
+    const verdict = verdictOn(policy);
+    const selected = selects(policy.spec.nodeSelector, node.metadata.labels);
+    if (selected) selecting.push(policy);
+    if (verdict?.kind !== "valid") frozen.add(policy.metadata.name);
+    else if (selected) slots.push(...verdict.slots);
+  }
+  return { slots, frozen, pools: poolSlotsOf(selecting) };
 }
 
 async function resolve(

@@ -1,6 +1,6 @@
 import { RefusedError } from "../../../cloudprovider/errors.ts";
 import type { ProviderContext } from "../../../cloudprovider/provider.ts";
-import type { Route, RouteFailure } from "../../../cloudprovider/routes.ts";
+import type { Route, RouteFailure, RoutePreview } from "../../../cloudprovider/routes.ts";
 import { canonicalAddress, canonicalCIDR } from "../../../net/address.ts";
 import { isInside } from "../../../net/ranges.ts";
 import type { Neutron, Port } from "../../../openstack/neutron.ts";
@@ -18,6 +18,13 @@ const SUBNETS_MAX_AGE_MS = 10 * 60_000;
 
 const rangesOn = (port: Port): string[] =>
   port.allowed_address_pairs.flatMap(({ ip_address }) => canonicalCIDR(ip_address) ?? []);
+
+/** Only a pair that is exactly a route's destination, on the port that the route leads to, was made for it. */
+const paired = (routes: readonly Route[], hops: NextHops): Route[] =>
+  routes.filter(({ destination, nextHop }) => {
+    const port = hops.get(nextHop);
+    return port && rangesOn(port).includes(destination);
+  });
 
 /** The allowed address pairs without which port security drops what the pods behind a route send and receive. */
 export class RoutePairs {
@@ -59,26 +66,39 @@ export class RoutePairs {
     return found.size === wanted.size ? found : among(0);
   }
 
-  /** A wider pair, such as the one for all pods that Magnum sets, serves as well. */
   async allow(routes: readonly Route[], hops: NextHops, signal: AbortSignal): Promise<RouteFailure[]> {
+    const { lacking, failures } = this.#sort(routes, hops, rangesOn);
+    return [...failures, ...(await this.#editAll("add", lacking, hops, signal))];
+  }
+
+  withdraw(routes: readonly Route[], hops: NextHops, signal: AbortSignal): Promise<RouteFailure[]> {
+    return this.#editAll("remove", paired(routes, hops), hops, signal);
+  }
+
+  /** What `withdraw` and then `allow` would do. */
+  preview(withdrawing: readonly Route[], allowing: readonly Route[], hops: NextHops): RoutePreview {
+    const going = paired(withdrawing, hops);
+    const gone = new Set(going.map(({ destination, nextHop }) => `${hops.get(nextHop)?.id} ${destination}`));
+    const rangesLeft = (port: Port) => rangesOn(port).filter((range) => !gone.has(`${port.id} ${range}`));
+    const { lacking, failures } = this.#sort(allowing, hops, rangesLeft);
+    const effect = (action: "create" | "delete") => (route: Route) => {
+      const detail = `on port ${hops.get(route.nextHop)?.id}`;
+      return { route, change: { action, kind: "address pair", name: route.destination, detail } };
+    };
+    return { effects: [...going.map(effect("delete")), ...lacking.map(effect("create"))], failures };
+  }
+
+  /** The routes that need a pair, and those that cannot have one. A wider pair, such as Magnum sets, serves as well. */
+  #sort(routes: readonly Route[], hops: NextHops, rangesOf: typeof rangesOn) {
     const failures: RouteFailure[] = [];
     const lacking = routes.filter((route) => {
       const port = hops.get(route.nextHop);
-      if (port && (!port.port_security_enabled || isInside(route.destination, rangesOn(port)))) return false;
+      if (port && (!port.port_security_enabled || isInside(route.destination, rangesOf(port)))) return false;
       const error = port ? this.#refusals.recall(port, route.destination) : noPort(route);
       if (error) failures.push({ route, error });
       return !error;
     });
-    return [...failures, ...(await this.#editAll("add", lacking, hops, signal))];
-  }
-
-  /** Only a pair that is exactly a route's destination, on the port that the route leads to, was made for it. */
-  withdraw(routes: readonly Route[], hops: NextHops, signal: AbortSignal): Promise<RouteFailure[]> {
-    const paired = routes.filter(({ destination, nextHop }) => {
-      const port = hops.get(nextHop);
-      return port && rangesOn(port).includes(destination);
-    });
-    return this.#editAll("remove", paired, hops, signal);
+    return { lacking, failures };
   }
 
   /** One edit for each port, so that its two families cannot overwrite each other. */

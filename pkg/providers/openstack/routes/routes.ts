@@ -46,6 +46,7 @@ export class NeutronRoutes implements Routes {
       routes: router.routes,
       apply: (change, applying) =>
         translating(pairs ? applyWithPairs(router, pairs, change, applying) : applyBare(router, change, applying)),
+      preview: pairs && ((change, reading) => translating(previewPairs(pairs, change, reading))),
     };
   }
 }
@@ -54,19 +55,32 @@ async function applyBare(router: RouterEditor, { remove, add }: RouteChange, sig
   return [...(await router.remove(remove, signal)), ...(await router.add(add, signal))];
 }
 
-/** Only its route tells that a pair is the cluster's, so a pair is made after its route and removed before it. */
-async function applyWithPairs(router: RouterEditor, pairs: RoutePairs, change: RouteChange, signal: AbortSignal) {
-  const { remove, add, keep } = change;
+/** Finds the ports, and the old routes whose pairs are to go because no successor leads to the same port. */
+async function survey(pairs: RoutePairs, { remove, add, keep }: RouteChange, signal: AbortSignal) {
   const past = [...remove, ...pairs.owed];
   const vacated = new Set(past.map(({ destination }) => destination));
   const replacing = add.filter(({ destination }) => vacated.has(destination));
   const byDestination = groupBy([...keep, ...replacing], ({ destination }) => destination);
   const successors = (old: Route): readonly Route[] => byDestination.get(old.destination) ?? [];
   const hops = await pairs.find([...past, ...keep, ...replacing], signal);
-
   const leavesPort = (old: Route): boolean =>
     !successors(old).some(({ nextHop }) => hops.get(nextHop) === hops.get(old.nextHop));
-  const unwithdrawn = await pairs.withdraw(past.filter(leavesPort), hops, signal);
+  return { hops, successors, leaving: past.filter(leavesPort) };
+}
+
+async function previewPairs(pairs: RoutePairs, change: RouteChange, signal: AbortSignal) {
+  const [{ hops, leaving }, newHops] = await Promise.all([
+    survey(pairs, change, signal),
+    pairs.find(change.add, signal),
+  ]);
+  return pairs.preview(leaving, [...change.keep, ...change.add], new Map([...hops, ...newHops]));
+}
+
+/** Only its route tells that a pair is the cluster's, so a pair is made after its route and removed before it. */
+async function applyWithPairs(router: RouterEditor, pairs: RoutePairs, change: RouteChange, signal: AbortSignal) {
+  const { remove, add, keep } = change;
+  const { hops, successors, leaving } = await survey(pairs, change, signal);
+  const unwithdrawn = await pairs.withdraw(leaving, hops, signal);
   // A route that takes traffic from the right one does more harm than a pair that stays for a while.
   const removing = new Set(remove);
   const isHeld = ({ route }: RouteFailure): boolean => removing.has(route) && successors(route).length === 0;
