@@ -1,4 +1,5 @@
 import type { Forecast } from "../cloudprovider/forecast.ts";
+import { noticeText } from "../cloudprovider/service-forecast.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Problem } from "./node/problems.ts";
 
@@ -11,8 +12,8 @@ interface Findings {
 /** How old a listing may be for a preview, so that all the previews of one plan share it. */
 export const PREVIEW_MAX_AGE_MS = 60_000;
 
-export const warningOf = ({ reason, message, detail }: Problem): string =>
-  `${reason}: ${message}${detail === undefined ? "" : `: ${detail}`}`;
+const warningOf = (problem: Problem): string =>
+  noticeText(problem) + (problem.detail === undefined ? "" : `: ${problem.detail}`);
 
 export function forecastFor(
   about: KubeObject | Forecast["subject"],

@@ -13,7 +13,7 @@ export function loadBalancerBackEnds(parts: Omit<Shared, "loadBalancers">): Read
 }
 
 function gatewayBackEnd(parts: Omit<Shared, "loadBalancers">): LoadBalancer | undefined {
-  const { config, cluster, cloud, executor, clock, metrics } = parts;
+  const { config, cluster, cloud, executor, clock, metrics, fence } = parts;
   if (!config.gateway) return undefined;
   const log = parts.log.child({ backend: "gateway" });
   if (!cloud.l3Ports) {
@@ -27,5 +27,5 @@ function gatewayBackEnd(parts: Omit<Shared, "loadBalancers">): LoadBalancer | un
     l3Ports: cloud.l3Ports,
     executor,
   };
-  return new GatewayLoadBalancer(options, { log, clock, metrics });
+  return new GatewayLoadBalancer(options, { log, clock, metrics, fence });
 }

@@ -25,7 +25,7 @@ beforeAll(async () => {
   auditLog = tempFile("audit.log", "");
   cluster = await startCluster({ apiServerFlags: [`--audit-policy-file=${policy}`, `--audit-log-path=${auditLog}`] });
   [rig, sink, hook] = await Promise.all([interfaceRig(cluster), startReceiver(), startReceiver()]);
-  hook.answer = () => ({ body: { allow: true } });
+  hook.answer = () => ({ body: { version: 1, decision: "allow" } });
   const endpoint = (name: string, { url, secretFile }: Receiver) => ({ name, url, secretFile });
   const events = ["node.initialized", "node.shutdown", "node.deleted"];
   settings = {
@@ -120,6 +120,7 @@ test("plans before berth is installed, and says why a controller is left out", a
   for (const name of ["steady", "gone", "stopped", "relabelled"]) await join(name);
   await join("leaver", "storage");
   await join("pooled", "pods");
+  await join("retired");
   const { code, stdout, stderr } = await plan(["--enable-leader-migration", "--cluster-id=ours"]);
   expect([code, stderr]).toEqual([0, ""]);
   expect(stdout).toContain("with the ID ours");
@@ -143,15 +144,16 @@ test("announces exactly what berth-ccm then does, and nothing afterwards", async
   await expect.poll(async () => (await items(POOLS))[0]?.status?.hostIP).toBeDefined();
   await rig.stands("leaver", "Attached");
   const routed = async () => [...(await observe()).values()].filter((one) => one?.["condition"] === "False");
-  await expect.poll(routed).toHaveLength(6);
+  await expect.poll(routed).toHaveLength(7);
   await first.stop();
 
   await join("fresh", "storage");
   await cloud.deleteServer(servers["gone"].id);
   await cloud.stopServer(servers["stopped"].id);
   for (const name of ["gone", "stopped"]) await k8s.setReady(name, false);
-  await describeServer(cloud, servers["relabelled"].id, { "k8s-label:team": "ml" });
+  await describeServer(cloud, servers["relabelled"].id, { "berth:label:team": "ml" });
   await rig.unlabel("leaver");
+  await k8s.deleteNode("retired");
   await cluster.api("PATCH", `${POOLS}/pooled`, { spec: { requestedIPCount: 4 } });
 
   const before = await observe();
@@ -168,6 +170,7 @@ test("announces exactly what berth-ccm then does, and nothing afterwards", async
       "create port",
       "delete Node gone",
       "delete NodeInterfaceSet leaver",
+      "delete address pair 10.244.7.0/24",
       "delete route 10.244.2.0/24",
     ]),
   );

@@ -22,12 +22,11 @@ export async function previewControllers(session: Session): Promise<Preview[]> {
   const { env, executor, given } = session;
   const { config, tuning, controllers, migration } = (await session.settings()).options;
   const [kube, cluster, cloud] = await Promise.all([session.kube(), session.cluster(), session.cloud()]);
-  const openstack = await session.openstack();
 
   const stop = new AbortController();
   const signal = AbortSignal.any([given.signal, stop.signal]);
   setMaxListeners(0, signal);
-  const lister = new SnapshotClient(kube, await given.loadConnection(), env, (error) => stop.abort(error));
+  const lister = new SnapshotClient(kube, await session.connection(), env, (error) => stop.abort(error));
   const informers = new Informers(lister, env);
   const parts = { ...env, cluster, config, tuning, kube, executor, cloud };
   const shared = { ...parts, loadBalancers: loadBalancerBackEnds(parts), informers, events: noEvents };
@@ -39,8 +38,7 @@ export async function previewControllers(session: Session): Promise<Preview[]> {
   const caches = informers.run(signal);
   try {
     given.terminal.progress("Reading the cluster");
-    // A refused login is one failure, and not one for each controller.
-    await Promise.all([informers.synced(signal), openstack?.projectID(signal)]);
+    await informers.synced(signal);
 
     const pending = new Set(created.map(({ name }) => name));
     const showProgress = (): void => given.terminal.progress(`Planning: ${[...pending].join(", ")}`);
