@@ -1,20 +1,24 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { dashboard } from "./dashboard.ts";
 import { CHART, ROOT, template } from "./helm.ts";
 import { valuesSchema } from "./values-schema.ts";
 
 const at = (path: string) => join(ROOT, "manifests", path);
 
 /** A chart can read only its own folder, and npm packs no links, so it holds copies of these folders. */
-const COPIED = ["crds"];
+const COPIED = ["crds", "monitoring"];
 
-export const chartFiles = () => [
+const sources = () => [
   { file: join(CHART, "values.schema.json"), text: valuesSchema() },
-  ...COPIED.flatMap((folder) => readdirSync(at(folder)).map((name) => join(folder, name))).map((path) => ({
+  { file: at("monitoring/dashboard.json"), text: dashboard() },
+];
+
+const copies = () =>
+  COPIED.flatMap((folder) => readdirSync(at(folder)).map((name) => join(folder, name))).map((path) => ({
     file: join(CHART, "files", path),
     text: readFileSync(at(path), "utf8"),
-  })),
-];
+  }));
 
 const clusterID = "UNSET";
 /** No valid ID, so berth-ccm refuses to start with it, and its message repeats this text. */
@@ -73,8 +77,8 @@ const PLAIN: readonly Plain[] = [
   },
 ];
 
-/** Each comes from the template of the same path, and so from `chartFiles` as they are on disk. */
-export const plainFiles = () =>
+/** Each comes from the template of the same path. */
+const plainFiles = () =>
   Promise.all(
     PLAIN.map(async ({ path, values, notes, edit = (text: string) => text }) => {
       const rendered = (await template(values, [path])).replaceAll(/^# Source: .*\n/gm, "").replaceAll(/\n{2,}/g, "\n");
@@ -85,3 +89,6 @@ export const plainFiles = () =>
       };
     }),
   );
+
+/** The generated files. Each stage reads from disk what the one before it gives. */
+export const stages = [sources, copies, plainFiles];

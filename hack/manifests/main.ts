@@ -1,8 +1,8 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { chartFiles, plainFiles } from "./files.ts";
+import { stages } from "./files.ts";
 
-for (const files of [chartFiles, plainFiles]) {
+for (const files of stages) {
   for (const { file, text } of await files()) {
     await mkdir(dirname(file), { recursive: true });
     await writeFile(file, text);

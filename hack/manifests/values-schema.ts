@@ -65,6 +65,8 @@ const values = only({
     interval: matching("[1-9][0-9]*[sm]"),
     serviceMonitor: feature,
     podMonitor: feature,
+    rules: only({ enabled: boolean(), runbookURL: string().min(1), disabled: array(string()) }),
+    dashboard: only({ enabled: boolean(), labels: texts }),
   }),
   nodeAgent: only({
     enabled: boolean(),

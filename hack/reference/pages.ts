@@ -2,6 +2,7 @@ import { annotationsPage } from "./annotations.ts";
 import { cloudConfPage } from "./cloud-conf.ts";
 import { crdManifest, kinds } from "./crds.ts";
 import { crdsPage } from "./crds-page.ts";
+import { metricsPage } from "./metrics.ts";
 import { performanceChart, performancePage } from "./performance.ts";
 
 const at = (path: string) => new URL(`../../${path}`, import.meta.url);
@@ -11,6 +12,7 @@ export const pages = () => [
   { file: at("docs/reference/annotations.md"), text: annotationsPage() },
   { file: at("docs/reference/cloud-conf.md"), text: cloudConfPage() },
   { file: at("docs/reference/crds.md"), text: crdsPage() },
+  { file: at("docs/reference/metrics.md"), text: metricsPage() },
   { file: at("docs/performance.md"), text: performancePage(at("docs/performance.md")) },
   { file: at("docs/performance.svg"), text: performanceChart() },
   ...kinds.map((kind) => ({ file: at(`manifests/crds/${kind.resource.plural}.yaml`), text: crdManifest(kind) })),

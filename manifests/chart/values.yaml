@@ -97,6 +97,18 @@ monitoring:
   # For berth-node, whose metrics then are open to whoever reaches port 15210 of a Node.
   podMonitor:
     enabled: false
+  # The alerts of manifests/monitoring. Something must scrape berth-ccm as the job berth-ccm, as the ServiceMonitor does.
+  rules:
+    enabled: false
+    # Where your people read docs/runbook.md.
+    runbookURL: docs/runbook.md
+    # Names of alerts to leave out.
+    disabled: []
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
 
 # berth-node, a privileged DaemonSet, and the admission policies that confine it. Needs `interfaces`.
 nodeAgent:

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import got from "got";
 import { beforeAll, expect, it } from "vitest";
 import { CHART, helm } from "../../hack/manifests/helm.ts";
+import { metricDefinitions, RUNTIME_METRIC } from "../../hack/reference/metrics-definitions.ts";
 import { startRecordingAgent } from "../support/agent.ts";
 import { gatewayConfig } from "../support/ccm.ts";
 import { passedArgs, render } from "../support/chart.ts";
@@ -53,6 +54,16 @@ async function startPod({ containers: [container], volumes, serviceAccountName }
 
 const get = (url: string, headers = {}) =>
   got(url, { headers, https: { rejectUnauthorized: false }, throwHttpErrors: false, retry: { limit: 0 } });
+
+/** The reference is read from the source, so a real scrape checks that reading. */
+function expectInReference(scrape: string) {
+  const served = [...scrape.matchAll(/^# HELP (\S+) (.*)\n# TYPE \S+ (\S+)$/gm)]
+    .map(([, name, help, type]) => ({ name, help, type }))
+    .filter(({ name }) => !RUNTIME_METRIC.test(name));
+  expect(served).not.toEqual([]);
+  const known = metricDefinitions();
+  expect(served.map(({ name }) => known.find((metric) => metric.name === name))).toMatchObject(served);
+}
 
 beforeAll(async () => {
   [cluster, cloud, agent] = await Promise.all([startCluster(), startCloud("simulator"), startRecordingAgent()]);
@@ -112,6 +123,9 @@ it("runs as released: passes its probes, initialises a Node, serves a Service an
   const base = `${scheme}://127.0.0.1:${ports[0].containerPort}`;
   await expect.poll(async () => (await get(base + path, headers)).body).toMatch(/^berth_agent_up.* 1$/m);
   expect([(await get(base + path)).statusCode, (await get(`${base}/configz`, headers)).statusCode]).toEqual([403, 403]);
+
+  expectInReference((await get(base + path, headers)).body);
+  expectInReference((await get(`${agent.url}/metrics`)).body);
 
   expect(await ccm.stop()).toEqual({ code: 0, signal: null });
   expect(ccm.output).not.toMatch(/forbidden|lacks a right/i);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { chartFiles, plainFiles } from "../../hack/manifests/files.ts";
+import { stages } from "../../hack/manifests/files.ts";
 import { CHART, helm, template } from "../../hack/manifests/helm.ts";
 import { type Feature, NEEDS, type Right } from "../../pkg/kube/roles.ts";
 import { documents, passedArgs, render } from "../support/chart.ts";
@@ -11,7 +11,7 @@ const on = { enabled: true };
 const read = (path: string) => readFileSync(repository(path), "utf8");
 
 it("has generated files that are current", async () => {
-  for (const { file, text } of [...chartFiles(), ...(await plainFiles())])
+  for (const { file, text } of (await Promise.all(stages.map(async (files) => files()))).flat())
     expect(readFileSync(file, "utf8"), `${file} is stale: run npm run generate:manifests`).toBe(text);
 });
 
@@ -21,7 +21,7 @@ it("has the package's version", () => {
 });
 
 it("passes helm's strict lint with everything on", async () => {
-  const monitoring = { serviceMonitor: on, podMonitor: on };
+  const monitoring = { serviceMonitor: on, podMonitor: on, rules: on, dashboard: on };
   const values = { clusterID: "test", interfaces: on, podIPs: on, nodeAgent: on, monitoring };
   expect(await helm(["lint", "--strict", CHART], values)).toContain("0 chart(s) failed");
 });
