@@ -14,7 +14,7 @@ export const NOW = 70;
 const [ONE, ZERO, RISING] = ["1+0x70", "0+0x70", "0+10x70"];
 /** It turned just now. */
 const [JUST_ONE, JUST_ZERO] = ["0+0x69 1", "1+0x69 0"];
-/** A counter that rose once, and stays within a range for less than the alert waits. */
+/** A counter that rose once, a few minutes ago. */
 const ONCE = "0+0x66 1+0x3";
 
 const ccm = 'job="berth-ccm"';

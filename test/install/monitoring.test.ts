@@ -24,7 +24,9 @@ async function promtool(...args: string[]) {
 }
 
 it("has alerts that each fire, and each stay quiet", async () => {
-  const tests = alerts.flatMap(({ alert, labels: given, annotations }) => {
+  // A file for each, or promtool would evaluate every rule in every case.
+  const files = alerts.map((rule) => {
+    const { alert, labels: given, annotations } = rule;
     const test = (series: object, expected: object[]) => ({
       name: `${alert} on ${JSON.stringify(series)}`,
       interval: "1m",
@@ -32,22 +34,23 @@ it("has alerts that each fire, and each stay quiet", async () => {
       alert_rule_test: [{ eval_time: `${NOW}m`, alertname: alert, exp_alerts: expected }],
     });
     expect(casesOf(alert), `${alert} has no case`).not.toEqual([]);
-    return casesOf(alert).flatMap(({ fires, labels, quiet }) => {
+    const tests = casesOf(alert).flatMap(({ fires, labels, quiet }) => {
       expect(quiet).not.toEqual([]);
       // A label that the alert lacks becomes "undefined" here, and nothing in Prometheus.
       const summary = annotations.summary.replaceAll(/\{\{ \$labels\.(\w+) \}\}/g, (_, name) => labels[name]);
       const firing = { exp_labels: { ...labels, ...given }, exp_annotations: { ...annotations, summary } };
       return [test(fires, [firing]), ...quiet.map((series) => test(series, []))];
     });
+    const rules = tempFile("rule.yaml", stringify({ groups: [{ name: alert, rules: [rule] }] }));
+    return tempFile("tests.yaml", stringify({ rule_files: [rules], tests }, { aliasDuplicateObjects: false }));
   });
-  const file = tempFile("tests.yaml", stringify({ rule_files: [RULES], tests }, { aliasDuplicateObjects: false }));
-  expect(await promtool("test", "rules", file)).toContain("SUCCESS");
+  expect((await promtool("test", "rules", ...files)).match(/SUCCESS/g)).toHaveLength(alerts.length);
 });
 
-it("has dashboard queries that Prometheus parses", async () => {
+it("has a rule file and dashboard queries that Prometheus parses", async () => {
   const rules = queries.map((expr, index) => ({ record: `panel:${index}`, expr }));
   const file = tempFile("queries.yaml", stringify({ groups: [{ name: "dashboard", rules }] }));
-  expect(await promtool("check", "rules", file)).toMatch(/SUCCESS: [1-9]\d+ rules/);
+  expect(await promtool("check", "rules", RULES, file)).toContain(`SUCCESS: ${queries.length} rules`);
 });
 
 /** The labels of each series that a program can serve. */
