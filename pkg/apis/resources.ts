@@ -4,7 +4,7 @@ import type { InterfacePolicy } from "./interface-policy.ts";
 import type { NodeInterfaceSet } from "./node-interface-set.ts";
 import type { NodeNetworkConfig } from "./node-network-config.ts";
 
-const apiVersion = "berth-ccm.dev/v1alpha1";
+export const apiVersion = "berth-ccm.dev/v1alpha1";
 
 export const interfacePolicies: Resource<InterfacePolicy> = {
   apiVersion,

@@ -14,8 +14,12 @@ const common = {
   revision_number: z.number().optional(),
 };
 
+/** Both are empty where Neutron lacks their extension. */
+const times = { created_at: text, updated_at: text };
+
 const port = z.object({
   ...common,
+  ...times,
   name: text,
   network_id: z.string(),
   mac_address: text,
@@ -23,7 +27,6 @@ const port = z.object({
   status: text,
   device_id: text,
   device_owner: text,
-  created_at: text,
   /** Sorted as text, so the first is not the primary. */
   fixed_ips: listOf(z.object({ subnet_id: z.string(), ip_address: z.string() }).readonly()),
   /** Absent where Neutron lacks the extension. */
@@ -35,6 +38,7 @@ const port = z.object({
 
 const floatingIP = z.object({
   ...common,
+  ...times,
   floating_ip_address: z.string(),
   floating_network_id: z.string(),
   port_id: z.string().nullable(),
@@ -76,7 +80,12 @@ const securityGroupRule = z.object({
   remote_group_id: z.string().nullable(),
 });
 
-const securityGroup = z.object({ ...common, name: text, security_group_rules: listOf(securityGroupRule.readonly()) });
+const securityGroup = z.object({
+  ...common,
+  ...times,
+  name: text,
+  security_group_rules: listOf(securityGroupRule.readonly()),
+});
 
 const route = z.object({ destination: z.string(), nexthop: z.string() }).readonly();
 

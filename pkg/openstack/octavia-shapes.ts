@@ -36,6 +36,7 @@ export const loadBalancer = z.object({
 export const listener = z.object({
   ...common,
   description: text,
+  created_at: text,
   loadbalancers: references,
   protocol: z.string(),
   protocol_port: z.number(),

@@ -13,7 +13,7 @@ import { hasStatus, notOwned, refusing } from "./own-ports.ts";
 import { PortViews } from "./views.ts";
 
 /** Format 1 of a pool's tags. Neutron marks none of a port's addresses as the primary one. */
-const HOST_IP_TAG = "berth-host-ip=";
+export const HOST_IP_TAG = "berth-host-ip=";
 /** Its value is the revision that it ended. Writing it is what counts, so it is taken off again at once. */
 const FENCE_TAG = "berth-fence=";
 

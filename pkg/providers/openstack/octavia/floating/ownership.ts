@@ -10,7 +10,7 @@ import type { Tenancy } from "./request.ts";
 export type Ownership = "owned" | "inherited" | "kept" | "borrowed" | "foreign";
 
 const START = "Floating IP for Kubernetes external service";
-const BY_OCCM = new RegExp(`^${START} ([^/ ]+)/([^/ ]+) from cluster (.*)$`, "s");
+export const BY_OCCM = new RegExp(`^${START} ([^/ ]+)/([^/ ]+) from cluster (.*)$`, "s");
 const KEPT = /^\[berth-ccm\.dev\/v1 kept /;
 const ADDRESS_ANNOTATION = known.loadBalancerAddress.name;
 
