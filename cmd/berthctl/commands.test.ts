@@ -23,6 +23,15 @@ test("takes berth-ccm's arguments, and lists only the usual ones", () => {
   expect(read("help plan")).toMatchObject({ text: expect.not.stringContaining("leader-elect") });
 });
 
+test.each([
+  ["status -n Shop/1", /^--namespace: expected a namespace's name/],
+  ["status -o xml", /^--output: expected table or wide or json or yaml/],
+  ["doctor --service-account berth-ccm", /^--service-account: expected namespace\/name/],
+  ["plan --cloud-confg=x", /did you mean --cloud-config/],
+])("has one problem with %s", (line, problem) => {
+  expect(read(line)).toMatchObject({ problems: [expect.stringMatching(problem)] });
+});
+
 test.each(["", "--help", "-h", "help"])("names every command on %j", (line) => {
   expect(read(line)).toMatchObject({ kind: "answer", text: expect.stringMatching(/doctor.*plan.*status.*orphans/s) });
 });

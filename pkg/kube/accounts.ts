@@ -7,7 +7,7 @@ import type { Resource } from "./resources.ts";
 import { OptionalRight } from "./rights.ts";
 
 /** Urgent, because the requests that wait for an account may hold every other place. */
-const serviceAccounts: Resource<KubeObject> = {
+export const serviceAccounts: Resource<KubeObject> = {
   apiVersion: "v1",
   kind: "ServiceAccount",
   plural: "serviceaccounts",

@@ -50,6 +50,22 @@ test("the flag comes before KUBECONFIG, the Pod's account and the home directory
   expect(await port({ kubeconfig, master: "127.0.0.1:5" }, everything)).toBe("5");
 });
 
+test("--context picks a context over the current one and the Pod's account, and a wrong one lists those there are", async () => {
+  const contexts = ["c", "other"].map((name) => ({ name, context: { cluster: name, user: "u" } }));
+  const clusters = ["c", "other"].map((name, index) => ({
+    name,
+    cluster: { server: `https://127.0.0.1:${index + 1}` },
+  }));
+  const HOME = tempDir();
+  mkdirSync(join(HOME, ".kube"));
+  const kubeconfig = join(HOME, ".kube", "config");
+  writeFileSync(kubeconfig, config({ contexts, clusters } as object));
+
+  expect((await loadConnection({ kubeconfig, context: "other" }, {})).server.port).toBe("2");
+  expect((await loadConnection({ context: "other" }, { HOME, ...pod() })).server.port).toBe("2");
+  await expectRefusal({ kubeconfig, context: "prod" }, {}, /^--context: .* no context "prod"; it has c, other$/);
+});
+
 test("a Pod in an IPv6 cluster finds its API server", async () => {
   expect((await loadConnection({}, pod({}, "::1"))).server.href).toBe("https://[::1]:3/");
 });

@@ -3,6 +3,7 @@ import type { KubeClient } from "./client.ts";
 import { isForbidden } from "./errors.ts";
 import type { KubeObject } from "./objects.ts";
 import type { Resource } from "./resources.ts";
+import type { Right } from "./roles.ts";
 
 /** A right that one feature needs and an inherited role may lack. The log says so once, however often it is refused. */
 export class OptionalRight {
@@ -49,4 +50,33 @@ const selfReviews: Resource<SelfReview> = {
 export async function roleAllows(kube: KubeClient, resourceAttributes: Action, signal: AbortSignal): Promise<boolean> {
   const { status } = await kube.create(selfReviews, { metadata: { name: "" }, spec: { resourceAttributes } }, signal);
   return status?.allowed === true;
+}
+
+export interface Account {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+interface AccountReview extends SelfReview {
+  readonly spec: SelfReview["spec"] & { readonly user: string; readonly groups: readonly string[] };
+}
+
+const accountReviews: Resource<AccountReview> = {
+  apiVersion: "authorization.k8s.io/v1",
+  kind: "SubjectAccessReview",
+  plural: "subjectaccessreviews",
+  review: true,
+};
+
+/** Whether a ServiceAccount has a right, by its own bindings or its groups'. */
+export async function accountMay(
+  kube: KubeClient,
+  { namespace, name }: Account,
+  right: Right,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const user = `system:serviceaccount:${namespace}:${name}`;
+  const groups = ["system:serviceaccounts", `system:serviceaccounts:${namespace}`, "system:authenticated"];
+  const draft = { metadata: { name: "" }, spec: { user, groups, resourceAttributes: right } };
+  return (await kube.create(accountReviews, draft, signal)).status?.allowed === true;
 }

@@ -25,7 +25,7 @@ import { PLACEMENT } from "./record.ts";
 const RESTORE_RETRY: Backoff = { initialMs: 500, maxMs: 15_000 };
 /** Every Service is queued again once the barrier has lifted, so this only paces the reports of why it has not. */
 const BARRIER_WAIT_MS = 10_000;
-const NEEDS = { NodePort: "local", ClusterIP: "none", Pod: "pods" } as const;
+export const NEEDS = { NodePort: "local", ClusterIP: "none", Pod: "pods" } as const;
 
 /**
  * The gateway back end, and its cleanup barrier: until the cloud has been listed and every Service is back on its

@@ -53,7 +53,7 @@ function explain(error: unknown): never {
     error.status === 401
       ? "check the credentials, their domain, and that they have a role in the project"
       : "check auth-url and the login settings";
-  throw new ApiError(`cannot log in to OpenStack (${fix}): ${error.message}`, error);
+  throw new ApiError(`cannot log in to OpenStack: ${error.message.replace(/\.$/, "")}; ${fix}`, error);
 }
 
 function secretOf(identity: Identity): string {

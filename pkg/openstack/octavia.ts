@@ -70,7 +70,7 @@ class LoadBalancers extends OctaviaCollection<
 const statuses = z.object({ statuses: z.object({ loadbalancer: shapes.statusTree }) });
 const versions = z.object({ versions: z.array(z.object({ id: z.string().regex(/^v\d+(\.\d+)?$/) })).min(1) });
 const providers = z.object({ providers: z.array(z.object({ name: z.string() })) });
-const quota = z.object({ quota: z.object({ load_balancer: z.number().nullish() }) });
+const quota = z.object({ quota: z.object({ load_balancer: z.number() }) });
 
 export class Octavia {
   readonly loadBalancers: LoadBalancers;
@@ -122,13 +122,9 @@ export class Octavia {
 
   /** How many load balancers the project may have. A negative limit is none. */
   async limit(projectID: string, signal: AbortSignal): Promise<number> {
-    const read = async (path: string) => {
-      const body = await this.#api.call({ method: "GET", path, label: "loadbalancer_quota_get" }, signal);
-      return parseReply(quota, body, "octavia's quotas").quota.load_balancer;
-    };
-    // Once a project has had a load balancer, a limit that nobody has set for it is null.
-    const own = `quotas/${segment(projectID)}`;
-    return (await read(own)) ?? (await read(`${own}/default`)) ?? -1;
+    const path = `quotas/${segment(projectID)}`;
+    const body = await this.#api.call({ method: "GET", path, label: "loadbalancer_quota_get" }, signal);
+    return parseReply(quota, body, "octavia's quotas").quota.load_balancer;
   }
 
   /** The newest version of the API, such as `2.26`. Each call asks anew. */

@@ -24,6 +24,10 @@ it("holds a write after a gap in wall time until every Lease has been renewed", 
   expect(write).toHaveBeenCalledOnce();
 });
 
+it("lets an urgent write through, since a renewal is one", async () => {
+  await expect(overdue().fence.pass(new AbortController().signal, { urgent: true })).resolves.toBeUndefined();
+});
+
 it("never lets a held write through once its Lease is lost", async () => {
   const { fence } = overdue();
   const leading = new AbortController();

@@ -113,7 +113,7 @@ export class Machines {
 const isSettled = ({ servers }: Sighting): boolean =>
   servers.length > 0 && servers.every(({ status }) => status !== "BUILD");
 
-function indexServers(listed: readonly Server[]): ServerIndex {
+export function indexServers(listed: readonly Server[]): ServerIndex {
   const servers = listed.filter(exists);
   const byID = groupBy(servers, ({ id }) => id);
   const byName = groupBy(servers, ({ name }) => name);

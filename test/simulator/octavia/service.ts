@@ -79,8 +79,7 @@ export function octaviaService(octavia: Octavia, authenticate) {
     },
     "GET /v2/lbaas/providers": () => ok({ providers: PROVIDER_NAMES.map((name) => ({ name })) }),
     "GET /v2/lbaas/quotas/:project": (_, project) =>
-      ok({ quota: { load_balancer: octavia.balancers.quotas.get(project) ?? null } }),
-    "GET /v2/lbaas/quotas/:project/default": () => ok({ quota: { load_balancer: -1 } }),
+      ok({ quota: { load_balancer: octavia.balancers.quotas.get(project) ?? -1 } }),
     "PUT /v2/lbaas/quotas/:project": ({ caller, body }, project) => {
       if (!caller.admin) throw forbidden();
       for (const { singular, quotas } of octavia.tables) {

@@ -20,7 +20,7 @@ const EXTERNAL_MAX_AGE_MS = 60_000;
 const EXHAUSTED = ["IpAddressGenerationFailure", "ExternalIpAddressExhausted"];
 
 /** Where to try, in order. Nowhere only if nothing was asked for and the cloud has no external network. */
-function placesFor({ networkID, subnet }: FloatingSource, { networks, subnets }: External): readonly Place[] {
+export function placesFor({ networkID, subnet }: FloatingSource, { networks, subnets }: External): readonly Place[] {
   if (!subnet) {
     const mayBeIPv4 = (id: string): boolean => subnets.find((one) => one.id === id)?.ip_version !== 6;
     return networks.filter((one) => one.subnets.some(mayBeIPv4)).map(({ id }) => ({ floating_network_id: id }));
