@@ -36,7 +36,7 @@ const port = z.object({
   trunk_details: z.object({ sub_ports: listOf(z.object({ port_id: z.string() })) }).nullish(),
 });
 
-const floatingIP = z.object({
+export const floatingIP = z.object({
   ...common,
   ...times,
   floating_ip_address: z.string(),
@@ -66,7 +66,7 @@ const network = z.object({
   port_security_enabled: z.boolean().nullish(),
 });
 
-const securityGroupRule = z.object({
+export const securityGroupRule = z.object({
   id: z.string(),
   description: text,
   security_group_id: z.string(),
@@ -80,7 +80,7 @@ const securityGroupRule = z.object({
   remote_group_id: z.string().nullable(),
 });
 
-const securityGroup = z.object({
+export const securityGroup = z.object({
   ...common,
   ...times,
   name: text,

@@ -129,9 +129,7 @@ export async function startOctavia({ cloud: given, speed = 100, ...initial } = {
     }
   }
 
-  /** Starts the back end, after stopping the last. */
-  async function start(changes = {}) {
-    await running?.stop();
+  function build(changes) {
     const { conf = "", name = "kubernetes", id = "c1", login = cloud } = Object.assign(initial, changes);
     const text = typeof conf === "function" ? conf(login.cloudConf()) : login.cloudConf(conf);
     const config = openStackConfig(login.credentials, readCloudConf("cloud.conf", text, new Findings()), {});
@@ -139,6 +137,25 @@ export async function startOctavia({ cloud: given, speed = 100, ...initial } = {
     const client = new OpenStack(login.credentials, { timeoutMs: 60_000, userAgent: "test" }, testEnvironment());
     const context = { ...env, cluster: { name, id }, plans: new PlanExecutor(testEnvironment()) };
     const backend = new OctaviaLoadBalancer({ cloud: client, config, resyncIntervalMs: RESYNC_MS }, context);
+    return { backend, client, env };
+  }
+
+  /** A back end of its own that only observes, as `berthctl plan` makes one. `changes` also hold for later starts. */
+  async function observer(changes = {}) {
+    const { backend, client } = build(changes);
+    defer(() => client.close());
+    const { signal } = new AbortController();
+    setMaxListeners(0, signal);
+    await backend.observe(host);
+    const all = host.services();
+    const work = { ensure: all.filter(({ leaving }) => !leaving), release: all.filter(({ leaving }) => leaving) };
+    return { backend, signal, preview: (other = {}) => backend.preview(host, { ...work, ...other }, signal) };
+  }
+
+  /** Starts the back end, after stopping the last. */
+  async function start(changes = {}) {
+    await running?.stop();
+    const { backend, client, env } = build(changes);
     const reconcile = patiently((key, signal) => pass(backend, key, signal));
     const backoff = { initialMs: 5000, maxMs: 30_000 };
     const loop = new ReconcileLoop({ name: "service", workers: 16, reconcile, backoff }, env);
@@ -168,6 +185,8 @@ export async function startOctavia({ cloud: given, speed = 100, ...initial } = {
     errors,
     handovers,
     start,
+    observer,
+    results,
     stop: () => running.stop(),
     get running() {
       return running;

@@ -15,7 +15,7 @@ export interface Destination {
  * exactly one back end owns it. One that is borrowed or kept stays so.
  */
 export async function takeFloatingIP(
-  { floatingIPs }: Neutron,
+  { floatingIPs }: { readonly floatingIPs: Pick<Neutron["floatingIPs"], "list" | "update"> },
   cluster: Cluster,
   { address, portID: from }: Handover,
   { portID, fixedAddress, description }: Destination,

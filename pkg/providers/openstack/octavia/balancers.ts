@@ -1,7 +1,7 @@
 import type { LoadBalancer as Balancer } from "../../../openstack/octavia-shapes.ts";
-import type { OpenStack } from "../../../openstack/openstack.ts";
 import type { Clock } from "../../../runtime/clock.ts";
 import { Snapshot } from "../../../runtime/snapshot.ts";
+import type { Cloud } from "./cloud.ts";
 
 export type { Balancer };
 
@@ -16,14 +16,14 @@ interface Sighting {
 
 /** The project's load balancers: the last list, and over it all that berth has read or done since. */
 export class Balancers {
-  readonly #cloud: OpenStack;
+  readonly #cloud: Cloud;
   readonly #clock: Clock;
   readonly #listing: Snapshot<void>;
   readonly #sightings = new Map<string, Sighting>();
   /** When a write last failed in such a way that it may have been carried out. */
   #doubtedAt = -Infinity;
 
-  constructor(cloud: OpenStack, clock: Clock) {
+  constructor(cloud: Cloud, clock: Clock) {
     this.#cloud = cloud;
     this.#clock = clock;
     this.#listing = new Snapshot(clock, (signal) => this.#list(signal));
@@ -43,7 +43,7 @@ export class Balancers {
   }
 
   all(): Balancer[] {
-    return [...this.#sightings.values()].flatMap(({ balancer }) => balancer ?? []);
+    return [...this.#sightings.values()].map(({ balancer }) => balancer).filter((balancer) => balancer !== undefined);
   }
 
   peek(id: string): Balancer | undefined {

@@ -1,14 +1,14 @@
 import type { Notice } from "../../../cloudprovider/loadbalancer.ts";
-import type { OpenStack } from "../../../openstack/openstack.ts";
+import type { Cloud } from "./cloud.ts";
 import type { Settings } from "./model/settings.ts";
 import type { Wanted } from "./model/types.ts";
 
 /** Checks a TLS reference before use: a listener is removed to make way for the one that would hold it. */
 export class Certificates {
-  readonly #cloud: OpenStack;
+  readonly #cloud: Cloud;
   readonly #found = new Set<string>();
 
-  constructor(cloud: OpenStack) {
+  constructor(cloud: Cloud) {
     this.#cloud = cloud;
   }
 

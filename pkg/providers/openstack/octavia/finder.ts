@@ -8,7 +8,17 @@ import { annotations } from "./model/annotations.ts";
 import { legacyName, loadBalancerName, parseServiceName } from "./model/names.ts";
 import type { Parts } from "./parts.ts";
 import { RECORD, recordOn } from "./record.ts";
-import { type Home, isNamedFor, leadsTo, markedBy, otherTenants, standsFor, tenantsOf } from "./tenancy.ts";
+import {
+  type Home,
+  isNamedFor,
+  leadsTo,
+  markedBy,
+  namedFor,
+  otherTenants,
+  standingFor,
+  standsFor,
+  tenantsOf,
+} from "./tenancy.ts";
 import type { Branch } from "./trees.ts";
 
 const FLOATING_IPS_MAX_AGE_MS = 60_000;
@@ -42,7 +52,7 @@ export class Finder {
 
   /** `id` is that of the annotation. */
   async find(service: LoadBalancedService, id: string | undefined, signal: AbortSignal): Promise<Found> {
-    const { balancers, cloud } = this.#parts;
+    const { balancers, cloud, cluster } = this.#parts;
     const project = await cloud.projectID(signal);
     const record = recordOn(service);
     if (record && record.project !== project) {
@@ -54,9 +64,12 @@ export class Finder {
     if (record) await balancers.get(record.id, Infinity, signal);
     const exists = id !== undefined && (await this.#exists(service, id, signal));
 
+    const [isNamed, isAlias] = [namedFor(service, cluster), standingFor(service, cluster)];
+    const isPointedAt = (balancer: Balancer): boolean => balancer.id === id || balancer.id === record?.id;
+    const candidates = balancers.all().filter((one) => isNamed(one) || isPointedAt(one) || one.tags.some(isAlias));
     const homes: Home[] = [];
-    for (const balancer of balancers.all().filter(({ project_id }) => project_id === project)) {
-      const home = await this.#judge(service, balancer, balancer.id === id || balancer.id === record?.id, signal);
+    for (const balancer of candidates.filter(({ project_id }) => project_id === project)) {
+      const home = await this.#judge(service, balancer, isPointedAt(balancer), signal);
       // One that an earlier Service of this name has left to its guests.
       const vacated = home && otherTenants(home).length > 0 && !balancer.tags.some(home.isAlias);
       if (home && !(vacated && id !== undefined && balancer.id !== id)) homes.push(home);
@@ -90,16 +103,13 @@ export class Finder {
     signal: AbortSignal,
   ): Promise<Home | undefined> {
     const { cluster } = this.#parts;
-    const isAlias = (tag: string): boolean => standsFor(tag, service, cluster);
-    const named = isNamedFor(balancer, service, cluster);
-    if (!named && !pointedAt && !balancer.tags.some(isAlias)) return undefined;
     const marker = markedBy(balancer, cluster);
     if (marker === "others") return undefined;
-    if (!named) return this.#asGuest(service, balancer, pointedAt, signal);
+    if (!isNamedFor(balancer, service, cluster)) return this.#asGuest(service, balancer, pointedAt, signal);
 
     const certain = marker === "us" || balancer.name === legacyName(service);
     if (!certain && !(await this.#serves(service, balancer, pointedAt, signal))) return undefined;
-    return { balancer, role: "owner", owned: true, isAlias };
+    return { balancer, role: "owner", owned: true, isAlias: standingFor(service, cluster) };
   }
 
   async #asGuest(

@@ -1,44 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { backendNode, ID, LB, membersOf, startOctavia } from "../../../../test/support/octavia-rig.ts";
+import { byOCCM, inherit, listener, nameOf } from "../../../../test/support/predecessors.ts";
 
 const [WEB, API] = ["shop/web", "shop/api"];
-const nameOf = (key: string, cluster = "kubernetes") => `kube_service_${cluster}_${key.replace("/", "_")}`;
 const NAME = nameOf(WEB);
 const MARK = "[berth-ccm.dev/v1 octavia c1]";
 const INTERNAL = { "service.beta.kubernetes.io/openstack-internal-load-balancer": "true" };
-
-/** A listener as a predecessor made it, with members on the rig's Nodes unless `net` says otherwise. */
-function listener(port: number, name: string, { tags, net = "10.0.200", prefix = "" } = {}) {
-  const members = [1, 2, 3].map((n) => ({
-    name: `${prefix}node-${n}`,
-    address: `${net}.${n}`,
-    protocol_port: 30_000 + port,
-  }));
-  const default_pool = {
-    name: name.replace("listener", "pool"),
-    protocol: "TCP",
-    lb_algorithm: "ROUND_ROBIN",
-    members,
-  };
-  return { name, protocol: "TCP", protocol_port: port, tags, default_pool };
-}
-
-/** A load balancer with a floating IP, and what its Service would show. */
-async function inherit({ cloud }, fields, description = "") {
-  const balancer = await cloud.createLoadBalancer(fields);
-  const body = { floating_network_id: cloud.ids.publicNetwork, port_id: balancer.vip_port_id, description };
-  const { floating_ip_address: ip } = await cloud.create("neutron", "floatingip", body);
-  return { id: balancer.id, ip, live: { ingress: [{ ip }], annotations: { [ID]: balancer.id } } };
-}
-
-function byOCCM(rig, { cluster = "kubernetes", tagged = true, net = "10.0.200" } = {}) {
-  const name = nameOf(WEB, cluster);
-  const tags = tagged ? [name] : undefined;
-  const description = `Kubernetes external service shop/web from cluster ${cluster}`;
-  const listeners = [listener(80, `listener_0_${name}`, { tags, net })];
-  return inherit(rig, { name, description, tags, listeners }, `Floating IP for ${description}`);
-}
 
 const octaviaWrites = (rig) => rig.writes().filter((write) => !write.includes("floatingips"));
 

@@ -3,7 +3,7 @@ import type { MemberChange } from "./changes.ts";
 import type { WantedMember } from "./model/types.ts";
 import type { SeenMember } from "./trees.ts";
 
-const keyOf = ({ address, protocol_port }: SeenMember | WantedMember): string =>
+export const memberKey = ({ address, protocol_port }: Pick<SeenMember, "address" | "protocol_port">): string =>
   `${canonicalAddress(address) ?? address} ${protocol_port}`;
 
 /** Members are matched by address and port, and keep the names that they have. New ones come before old ones go. */
@@ -13,21 +13,21 @@ export function memberChanges(
   wanted: readonly WantedMember[],
   serial: boolean,
 ): MemberChange[] {
-  const byKey = new Map(present.map((member) => [keyOf(member), member]));
-  const wantedKeys = new Set(wanted.map(keyOf));
+  const byKey = new Map(present.map((member) => [memberKey(member), member]));
+  const wantedKeys = new Set(wanted.map(memberKey));
   const single = wanted.flatMap((body): MemberChange[] => {
-    const found = byKey.get(keyOf(body));
+    const found = byKey.get(memberKey(body));
     if (!found) return [{ kind: "create member", poolID, body }];
     const monitor_port = body.monitor_port ?? null;
     if (found.monitor_port === undefined || found.monitor_port === monitor_port) return [];
     return [{ kind: "update member", poolID, id: found.id, body: { monitor_port } }];
   });
   for (const member of present) {
-    if (!wantedKeys.has(keyOf(member))) single.push({ kind: "delete member", poolID, id: member.id });
+    if (!wantedKeys.has(memberKey(member))) single.push({ kind: "delete member", poolID, id: member.id });
   }
   if (serial || single.length === 0) return single;
   const members = wanted.map((member) => {
-    const found = byKey.get(keyOf(member));
+    const found = byKey.get(memberKey(member));
     if (!found) return member;
     return {
       ...member,

@@ -29,11 +29,22 @@ export function markedBy({ tags, description }: Balancer | Listener, cluster: Cl
 
 /** Whether a name or tag is that of a Service of this namespace and name, under whichever cluster name. */
 export const standsFor = (text: string, service: LoadBalancedService, cluster: Cluster): boolean =>
-  isServiceName(text) &&
-  (text.endsWith(`_${service.namespace}_${service.name}`) || text === loadBalancerName(service, cluster));
+  standingFor(service, cluster)(text);
 
-export const isNamedFor = ({ name }: Balancer, service: LoadBalancedService, cluster: Cluster): boolean =>
-  standsFor(name, service, cluster) || name === legacyName(service);
+export const isNamedFor = (balancer: Balancer, service: LoadBalancedService, cluster: Cluster): boolean =>
+  namedFor(service, cluster)(balancer);
+
+/** `standsFor`, for asking of many texts. */
+export function standingFor(service: LoadBalancedService, cluster: Cluster): (text: string) => boolean {
+  const [end, name] = [`_${service.namespace}_${service.name}`, loadBalancerName(service, cluster)];
+  return (text) => (text.endsWith(end) || text === name) && isServiceName(text);
+}
+
+/** `isNamedFor`, for asking of many load balancers. */
+export function namedFor(service: LoadBalancedService, cluster: Cluster): (balancer: Balancer) => boolean {
+  const [isAlias, legacy] = [standingFor(service, cluster), legacyName(service)];
+  return ({ name }) => isAlias(name) || name === legacy;
+}
 
 /** The tags of the Services that use it. */
 export const tenantsOf = ({ tags }: Balancer | Listener): string[] => tags.filter(isServiceName);

@@ -48,7 +48,10 @@ function sameIDs(some: readonly { readonly id: string }[], others: readonly { re
   return ids.size === others.length && others.every(({ id }) => ids.has(id));
 }
 
-const isSketch = ({ members }: Roster): boolean => members.some(({ monitor_port }) => monitor_port === undefined);
+const isSketch = ({ members }: Pick<Roster, "members">): boolean =>
+  members.some(({ monitor_port }) => monitor_port === undefined);
+
+const usesMonitorPorts = (monitor: Monitor | undefined): boolean => monitor?.type === "HTTP";
 
 /**
  * The children of load balancers, from three lists of the whole project. Members can only be read pool by pool, but
@@ -56,7 +59,7 @@ const isSketch = ({ members }: Roster): boolean => members.some(({ monitor_port 
  */
 export class Trees {
   readonly #cloud: OpenStack;
-  readonly #balancers: Balancers;
+  readonly #balancers: Pick<Balancers, "peek">;
   readonly #clock: Clock;
   readonly #lists: Snapshot<Lists>;
   /** By pool. */
@@ -67,7 +70,7 @@ export class Trees {
   readonly #visited = new Set<string>();
   readonly #compared = new WeakSet<Balancer>();
 
-  constructor(cloud: OpenStack, balancers: Balancers, clock: Clock) {
+  constructor(cloud: OpenStack, balancers: Pick<Balancers, "peek">, clock: Clock) {
     this.#balancers = balancers;
     this.#cloud = cloud;
     this.#clock = clock;
@@ -90,6 +93,14 @@ export class Trees {
     return { branches, loosePools: pools.filter(({ listeners }) => listeners.length === 0) };
   }
 
+  /** With the monitor ports that count, which `of` may leave until the next `refresh`. */
+  async inFull(balancer: Balancer, signal: AbortSignal): Promise<Tree> {
+    const tree = await this.of(balancer, signal);
+    const sketched = tree.branches.filter((branch) => usesMonitorPorts(branch.monitor) && isSketch(branch));
+    for (const { pool } of sketched) if (pool) this.#forgetSketch(pool.id);
+    return sketched.length > 0 ? this.of(balancer, signal) : tree;
+  }
+
   touch({ id, pools }: Balancer): void {
     this.#touched.add(id);
     for (const pool of pools) this.#forgetSketch(pool.id);
@@ -105,7 +116,7 @@ export class Trees {
     for (const id of this.#rosters.keys()) {
       const pool = pools.get(id);
       if (!pool) this.#rosters.delete(id);
-      else if (lists.monitors.get(pool.healthmonitor_id ?? "")?.type === "HTTP") this.#forgetSketch(id);
+      else if (usesMonitorPorts(lists.monitors.get(pool.healthmonitor_id ?? ""))) this.#forgetSketch(id);
     }
     for (const id of this.#visited) if (!lists.pools.has(id)) this.#visited.delete(id);
   }

@@ -6,7 +6,7 @@ import { isBusy } from "../../../openstack/faults.ts";
 import { wait } from "../../../runtime/outcome.ts";
 import { translating } from "../errors.ts";
 import { type Balancer, isPending } from "./balancers.ts";
-import { type Change, send } from "./changes.ts";
+import type { Change } from "./changes.ts";
 import type { Parts } from "./parts.ts";
 
 /** Octavia has no revisions, so what replaces tags or deletes rests on a look no older than this. */
@@ -59,14 +59,14 @@ export async function write(
   change: Change,
   signal: AbortSignal,
 ): Promise<{ readonly pending: Pending; readonly landed: boolean }> {
-  const { balancers, trees, poll, cloud, log } = parts;
+  const { balancers, trees, poll, send, log } = parts;
   const whole = change.kind === "update load balancer" || change.kind === "delete load balancer";
   const stale = whole ? await confirm(parts, balancer, signal) : undefined;
   if (stale) return { pending: stale, landed: false };
 
   let landed = true;
   try {
-    await asking(change.kind, send(cloud.octavia, change, signal));
+    await asking(change.kind, send(balancer, change, signal));
     log.info("Changing a load balancer", { service: key, loadBalancer: balancer.id, change: change.kind });
   } catch (error) {
     if (error instanceof RefusedError) throw error;

@@ -10,6 +10,8 @@ const PREFIX = "kube_service_";
 
 /** At most the 255 bytes that Octavia stores, and no half character. */
 function cut(text: string): string {
+  // A UTF-16 unit takes at most three bytes.
+  if (text.length <= 255 / 3) return text;
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(255)).read);
 }
 

@@ -34,7 +34,7 @@ export function openingsFor(
 }
 
 /** Undefined for a rule of any other shape. Neutron takes a protocol's number for its name, and no prefix for `/0`. */
-function openingOf(rule: SecurityGroupRule): Opening | undefined {
+export function openingOf(rule: SecurityGroupRule): Opening | undefined {
   const { direction, protocol, port_range_min: port, port_range_max, remote_group_id, remote_ip_prefix } = rule;
   if (direction !== "ingress" || protocol === null || port === null || port !== port_range_max || remote_group_id) {
     return undefined;
