@@ -1,6 +1,7 @@
 // A live migration from the real in-tree provider on the real OpenStack, and back. Each test builds on those before it.
 import { beforeAll, expect, test, vi } from "vitest";
 import { occmAccount } from "../support/accounts.ts";
+import { berthctl } from "../support/berthctl.ts";
 import { type CCM, ready, startCCM } from "../support/ccm.ts";
 import { startInTree } from "../support/in-tree.ts";
 import { type LabScene, PATIENTLY, startLabScene } from "../support/lab-scene.ts";
@@ -97,6 +98,17 @@ async function serveInTree(name: string) {
   await until(`the in-tree provider to serve ${name}`, () => lab.kube.addressOf(name), PATIENTLY);
 }
 
+/** Each change that `berthctl plan` announces, as in `adopt floating IP 192.0.2.1`. It must write and warn of nothing. */
+async function plan(): Promise<string[]> {
+  const writes = lab.cloud.writes().length;
+  const cloud = { cloudConf: () => cloudConf };
+  const answer = await berthctl(["plan", "-o", "json", ...FLAGS], { cluster: lab.cluster, cloud });
+  expect(answer, answer.stdout + answer.stderr).toMatchObject({ code: 0 });
+  expect(lab.cloud.writes().slice(writes)).toEqual([]);
+  const changes = answer.json().objects.flatMap((object) => object.changes);
+  return changes.map(({ action, kind, name }) => `${action} ${kind} ${name}`);
+}
+
 beforeAll(async () => {
   lab = await startLabScene(ALL_NODES);
   const { cluster, cloud, servers } = lab;
@@ -138,6 +150,16 @@ test("berth wins its own Lease, and leaves a new Service to the in-tree provider
   for (const name of Object.keys(SERVICES)) expect(await lab.conditionOf(name)).toBeUndefined();
 });
 
+test("berthctl plan announces that berth adopts it all, and makes and deletes nothing", async () => {
+  const ofBalancer = ({ id, floatingIP, address, listeners }) => [
+    `adopt load balancer ${id}`,
+    ...(floatingIP ? [`adopt floating IP ${address}`] : []),
+    ...listeners.map((listener) => `change listener ${listener.ids[0]}`),
+  ];
+  const inCloud = (await plan()).filter((change) => !/^change (annotation|finalizer|status|Node) /.test(change));
+  expect(inCloud.sort()).toEqual(Object.values(before).flatMap(ofBalancer).sort());
+});
+
 test("once the in-tree provider stops, berth takes over, and makes and deletes nothing", async () => {
   await inTree.stop();
   lab.cloud.clearCalls();
@@ -149,6 +171,7 @@ test("once the in-tree provider stops, berth takes over, and makes and deletes n
   await expectRoutes(FIRST_NODES);
   expect(methods().filter((method) => method !== "PUT")).toEqual([]);
   expect(lab.cloud.writes().filter(({ path }) => /^\/(routers|ports)|members/.test(path))).toEqual([]);
+  expect(await plan()).toEqual([]);
 });
 
 test("a Node that joins is initialised, routed and added to every pool, whose other members stay", async () => {

@@ -149,7 +149,11 @@ export async function startOctavia({ cloud: given, speed = 100, ...initial } = {
     await backend.observe(host);
     const all = host.services();
     const work = { ensure: all.filter(({ leaving }) => !leaving), release: all.filter(({ leaving }) => leaving) };
-    return { backend, signal, preview: (other = {}) => backend.preview(host, { ...work, ...other }, signal) };
+    return {
+      backend,
+      signal,
+      preview: (other = {}) => backend.preview(host, { ...work, handovers, ...other }, signal),
+    };
   }
 
   /** Starts the back end, after stopping the last. */

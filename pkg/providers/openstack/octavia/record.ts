@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { LoadBalancedService } from "../../../cloudprovider/loadbalancer.ts";
+import { readStored } from "../../../runtime/stored.ts";
 
 /** Set by berth, once the load balancer has been `ACTIVE`. */
 export const RECORD = "berth-ccm.dev/octavia-balancer";
@@ -16,10 +17,6 @@ export const recordText = (record: BalancerRecord): string => JSON.stringify({ v
 
 /** One that was copied from another Service counts for nothing. */
 export function recordOn({ annotations, uid }: LoadBalancedService): BalancerRecord | undefined {
-  try {
-    const record = schema.parse(JSON.parse(annotations[RECORD] ?? ""));
-    return record.uid === uid ? record : undefined;
-  } catch {
-    return undefined;
-  }
+  const record = readStored(schema, annotations[RECORD]);
+  return record?.uid === uid ? record : undefined;
 }

@@ -1,3 +1,4 @@
+import { FLOATING_NETWORK, INTERNAL, KEEP_FLOATING_IP } from "../../../../cloudprovider/annotations.ts";
 import type { cloudKeys } from "../../../../config/cloud/keys.ts";
 import { choice, type Kind } from "../../../../config/kinds.ts";
 import * as kinds from "./kinds.ts";
@@ -33,7 +34,7 @@ const timeout = (name: string, meaning: string, fallback: number) =>
 /** Every Service annotation of the Octavia back end. */
 export const annotations = {
   internal: row(
-    "service.beta.kubernetes.io/openstack-internal-load-balancer",
+    INTERNAL,
     kinds.flag,
     "Give the load balancer no floating IP. With `internal-lb = true`, every Service is internal",
     { fallback: false },
@@ -58,7 +59,7 @@ export const annotations = {
     "Subnet on which members are reached. Failing all else, the `subnet-id` key, then the address's subnet",
     { key: "member-subnet-id", class: "yields" },
   ),
-  floatingNetworkID: row("floating-network-id", kinds.id, "External network that a new floating IP comes from", {
+  floatingNetworkID: row(FLOATING_NETWORK, kinds.id, "External network that a new floating IP comes from", {
     key: "floating-network-id",
     class: "wins",
     emptyCancels: true,
@@ -75,7 +76,7 @@ export const annotations = {
     key: "floating-subnet-tags",
     class: "wins",
   }),
-  keepFloatingIP: row("keep-floatingip", kinds.flag, "Never delete the floating IP", { fallback: false }),
+  keepFloatingIP: row(KEEP_FLOATING_IP, kinds.flag, "Never delete the floating IP", { fallback: false }),
   flavorID: row("flavor-id", kinds.id, "Octavia's flavor", { key: "flavor-id", emptyCancels: true, once: true }),
   availabilityZone: row("availability-zone", kinds.name, "Octavia's availability zone", {
     key: "availability-zone",

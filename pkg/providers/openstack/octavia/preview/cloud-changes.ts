@@ -71,7 +71,7 @@ function ofFloatingIP(edit: Edit<FloatingIP>): Change[] {
     `the address is given up for good; it was ${JSON.stringify(description)}`;
   if (!after) return told(edit, { ...FLOATING_IP, about: lost });
   if (!before || before.port_id === after.port_id) return told(edit, FLOATING_IP);
-  const move = after.port_id === null ? "is detached, and stays in the project" : "is attached to the load balancer";
+  const move = after.port_id === null ? "is detached" : "is attached to the load balancer";
   return told(edit, { ...FLOATING_IP, about: () => move });
 }
 

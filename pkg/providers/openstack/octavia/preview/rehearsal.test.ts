@@ -72,9 +72,10 @@ async function planned(rig, settings = {}) {
   expect([rig.writes(), rig.services]).toEqual([[], services]);
 
   const changes = changesIn(forecasts);
-  const announced = inCloud(changes).map(({ action, kind, name }) =>
+  const steps = inCloud(changes).map(({ action, kind, name }) =>
     `${action.replace("adopt", "change")} ${kind} ${name}`.trim(),
   );
+  const announced = steps.filter((step) => !(step.startsWith("change") && steps.includes(`delete${step.slice(6)}`)));
   await rig.start();
   await expect
     .poll(
@@ -242,7 +243,7 @@ describe("a Service that is", () => {
     rig.add(API, [80], { requestedAddress: addressOf(rig, WEB) });
     rig.edit(WEB, { leaving: true, annotations: { [`${LB}keep-floatingip`]: "true" } });
     const [web, api] = await (await rig.observer()).preview();
-    expect(detail(web.changes, "floating IP")).toMatch(/^is detached, and stays/);
+    expect(detail(web.changes, "floating IP")).toMatch(/^is detached; .* kept c1/);
     expect([detail(api.changes, "floating IP"), api.warnings]).toEqual([expect.stringMatching(/^is attached/), []]);
   });
 
@@ -270,6 +271,23 @@ describe("a Service that is", () => {
     const handovers = new Map([[WEB, await backend.handOver(service, signal)]]);
     const forecasts = await preview({ ensure: [], release: [service], handovers });
     expect(brief(changesIn(forecasts))).toEqual(["delete load balancer", "delete listener", "delete pool"]);
+  });
+
+  test("moving here takes its floating IP along, and gets no other", async () => {
+    const rig = await stopped();
+    const { floating_ip_address: address } = await allocate(rig);
+    rig.add(WEB, [80], { ingress: [{ ip: address }], movingFrom: "gateway" });
+    rig.handovers.set(WEB, { address, portID: "" });
+    const { changes, warnings } = await planned(rig);
+    expect([brief(changes).at(-1), warnings]).toEqual(["change floating IP", []]);
+  });
+
+  test("on a load balancer that failed before it served gets another", async () => {
+    const rig = await stopped();
+    rig.cloud.provisioning.failNext();
+    await rig.cloud.createLoadBalancer({ name: nameOf(WEB), tags: [nameOf(WEB), "[berth-ccm.dev/v1 octavia c1]"] });
+    rig.add(WEB);
+    expect(brief((await planned(rig)).changes).slice(0, 2)).toEqual(["delete load balancer", "create load balancer"]);
   });
 
   test("on a busy load balancer is said to wait", async () => {
@@ -367,5 +385,13 @@ test("a preview reads each list once, and then only the members of each load bal
     const kind = path.replaceAll(/[\da-f-]{36}/g, "ID");
     if (service !== "keystone") calls[kind] = (calls[kind] ?? 0) + 1;
   }
-  expect(calls).toEqual({});
+  const lists = "loadbalancers listeners pools healthmonitors floatingips security-groups ports subnets".split(" ");
+  expect(calls).toEqual({
+    ...Object.fromEntries(lists.map((list) => [`/${list}`, 1])),
+    "/": 1,
+    "/subnets/ID": 1,
+    // Octavia has no list of a project's members.
+    "/loadbalancers/ID/status": keys.length / 2,
+    "/pools/ID/members": keys.length / 2,
+  });
 });
