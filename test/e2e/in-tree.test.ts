@@ -156,7 +156,7 @@ test("berthctl plan announces that berth adopts it all, and makes and deletes no
     ...(floatingIP ? [`adopt floating IP ${address}`] : []),
     ...listeners.map((listener) => `change listener ${listener.ids[0]}`),
   ];
-  const inCloud = (await plan()).filter((change) => !/^change (annotation|finalizer|status|Node) /.test(change));
+  const inCloud = (await plan()).filter((change) => !/^change (annotation|finalizer|status|condition) /.test(change));
   expect(inCloud.sort()).toEqual(Object.values(before).flatMap(ofBalancer).sort());
 });
 

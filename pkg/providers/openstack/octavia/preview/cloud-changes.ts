@@ -13,7 +13,7 @@ import type { SeenMember, Tree } from "../trees.ts";
 import { type Edit, isNew } from "./draft.ts";
 import type { DraftNeutron } from "./neutron.ts";
 import type { DraftOctavia } from "./octavia.ts";
-import { editsBetween, told, type Wording } from "./wording.ts";
+import { editsBetween, only, told, type Wording } from "./wording.ts";
 
 const MEMBERS_SHOWN = 3;
 
@@ -99,7 +99,6 @@ function ofGroup(edit: Edit<SecurityGroup>, cluster: Cluster): Change[] {
 /** A Node's port has a group for each Service, so only those that come and go are named. */
 function ofPort({ id, before, after }: Edit<Port>): Change[] {
   if (!before || !after) return [];
-  const only = (some: readonly string[], others: readonly string[]) => some.filter((one) => !others.includes(one));
   const group = (one: string): string => (isNew(one) ? "the new security group" : `the security group ${one}`);
   const edits = [
     ...only(after.security_groups, before.security_groups).map((one) => `gets ${group(one)}`),

@@ -49,7 +49,9 @@ export class DraftNeutron {
         list: (filter, signal) => ("project_id" in filter ? this.ports.list(signal) : ports.list(filter, signal)),
         get: (id, signal) => this.ports.find(id, signal),
         update: (id, { security_groups }, _, signal) => this.ports.update(id, { security_groups }, signal),
-        replaceTags: async (id, tags, signal) => void (await this.ports.update(id, { tags }, signal)),
+        replaceTags: async (id, tags, signal) => {
+          await this.ports.update(id, { tags }, signal);
+        },
       },
       floatingIPs: {
         list: async ({ floating_ip_address: address }, signal) => {

@@ -162,7 +162,7 @@ describe("a predecessor's", () => {
       expect.arrayContaining([
         `tcp/80 from the group ${group.id}, in nodes`,
         `10.0.200.1; gets the security group ${group.id}`,
-        `TCP/443; tags: [] → ["${nameOf(WEB)}"]`,
+        `TCP/443; tags: +"${nameOf(WEB)}"`,
       ]),
     );
   });

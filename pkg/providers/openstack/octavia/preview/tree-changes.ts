@@ -40,15 +40,20 @@ export function treeAfter({ branches, loosePools }: Tree, change: ChildChange): 
 }
 
 function branchAfter(branch: Branch, change: ChildChange): Branch {
-  const { listener, pool, monitor, members } = branch;
+  const { listener, pool } = branch;
   if (change.kind === "update listener" && listener.id === change.id) {
     return { ...branch, listener: updated(listener, change.body) };
   }
   if (change.kind === "create pool" && "listener_id" in change.body && listener.id === change.body.listener_id) {
     return { ...branch, pool: newPool(change.body, listener) };
   }
-  if (!pool) return branch;
-  if ("poolID" in change) return pool.id === change.poolID ? { ...branch, members: after(members, change) } : branch;
+  return pool ? belowAfter(branch, pool, change) : branch;
+}
+
+function belowAfter(branch: Branch, pool: shapes.Pool, change: ChildChange): Branch {
+  const { listener, monitor, members } = branch;
+  if ("poolID" in change)
+    return pool.id === change.poolID ? { ...branch, members: membersAfter(members, change) } : branch;
   switch (change.kind) {
     case "update pool":
       return pool.id === change.id ? { ...branch, pool: updated(pool, change.body) } : branch;
@@ -65,7 +70,7 @@ function branchAfter(branch: Branch, change: ChildChange): Branch {
   }
 }
 
-function after(members: readonly SeenMember[], change: MemberChange): SeenMember[] {
+function membersAfter(members: readonly SeenMember[], change: MemberChange): SeenMember[] {
   switch (change.kind) {
     case "create member":
       return [...members, newMember(change.body)];

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Change } from "../../../../cloudprovider/forecast.ts";
+import { markIn } from "../../marks.ts";
 import { type Edit, isNew } from "./draft.ts";
 
 /** How to speak of one kind of resource. */
@@ -17,7 +18,20 @@ export interface Wording<T> {
 
 const shown = (value: unknown): string => JSON.stringify(value ?? null).replaceAll(/"new-[\da-f-]{36}"/g, "(new)");
 
-/** Such as `delay: 5 → 10`, for each field that differs. */
+/** Those of one list that the other lacks. */
+export const only = <T>(some: readonly T[], others: readonly T[]): T[] => some.filter((one) => !others.includes(one));
+
+/** Such as `delay: 5 → 10`. Tags and descriptions are long, and are told by what they gain and lose. */
+function difference(field: string, old: unknown, now: unknown): string {
+  if (field === "tags" && Array.isArray(old) && Array.isArray(now)) {
+    const signed = [...only(now, old).map((tag) => `+${shown(tag)}`), ...only(old, now).map((tag) => `-${shown(tag)}`)];
+    return `tags: ${signed.join(" ")}`;
+  }
+  const [had, has] = [old, now].map((text) => (field === "description" ? markIn(String(text)) : undefined));
+  if (has && !had) return `description: +${shown(has)}`;
+  return `${field}: ${shown(old)} → ${shown(now)}`;
+}
+
 function differences(before: object, after: object, except: readonly string[] = []): string[] {
   const [old, now] = [
     new Map<string, unknown>(Object.entries(before)),
@@ -25,7 +39,7 @@ function differences(before: object, after: object, except: readonly string[] = 
   ];
   return [...new Set([...old.keys(), ...now.keys()])]
     .filter((field) => !except.includes(field) && !isDeepStrictEqual(old.get(field), now.get(field)))
-    .map((field) => `${field}: ${shown(old.get(field))} → ${shown(now.get(field))}`);
+    .map((field) => difference(field, old.get(field), now.get(field)));
 }
 
 /** Nothing, if it ends as it began. */
