@@ -7,6 +7,7 @@ import type { Environment } from "../../pkg/runtime/environment.ts";
 /** The gateway on its own YAML file, speaking berth's protocol. */
 export async function startOwnMode(config: BerthAgentConfig, env: Environment): Promise<RunningGateway> {
   const forwarder = await startForwarder(config, env);
-  const gateway = await startGateway(config, await withFailover(forwarder, config.failover, env), env);
+  const plane = await withFailover(forwarder, config.failover, env);
+  const gateway = await startGateway(config, plane, env, forwarder.isDown);
   return { close: () => gateway.close().finally(() => forwarder.close()) };
 }

@@ -6,7 +6,7 @@ import type { Environment } from "../runtime/environment.ts";
 import { type Generation, type Position, Refusal, type Update } from "../wire/messages.ts";
 import type { Report } from "../wire/report.ts";
 import type { Change, DataPlane } from "./dataplane.ts";
-import { censusOf } from "./health/census.ts";
+import { censusOf, type IsDown } from "./health/census.ts";
 import { HeldTable } from "./held-table.ts";
 import { StateFile } from "./state-file.ts";
 
@@ -57,14 +57,14 @@ export class Agent {
   }
 
   /** Waits for no update, so that it answers while nftables hangs. */
-  report(): Report {
+  report(isDown: IsDown): Report {
     const agoMs = Math.round(this.#env.clock.monotonic() - this.#acceptedAt);
     return {
       cluster: this.#cluster,
       rules: this.#rules,
       problem: this.#problem,
       accepted: this.#accepted && { ...this.#accepted, agoMs },
-      services: censusOf(this.#table, this.#plane.isDown),
+      services: censusOf(this.#table, isDown),
     };
   }
 

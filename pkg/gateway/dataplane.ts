@@ -1,5 +1,4 @@
 import type { Frontend, Table } from "../wire/table.ts";
-import type { IsDown } from "./health/census.ts";
 
 /** How the next table differs from the present one. */
 export interface Change {
@@ -17,8 +16,6 @@ export interface DataPlane {
   update(table: Table, change: Change): Promise<void>;
   /** Rejects if something else on the host has removed the table. */
   verify(): Promise<void>;
-  /** What its health checks say of a target. Absent if it has none. */
-  readonly isDown?: IsDown;
 }
 
 /** The frontends of the table that the change takes away or replaces. */

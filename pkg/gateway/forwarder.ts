@@ -6,6 +6,7 @@ import type { Frontend, Table } from "../wire/table.ts";
 import { ConnectionCounts } from "./connection-counts.ts";
 import { type Change, type DataPlane, writeServices } from "./dataplane.ts";
 import { BackendHealth } from "./health/backend-health.ts";
+import type { IsDown } from "./health/census.ts";
 import { type Probe, prober } from "./health/probe.ts";
 import { Nftables } from "./nftables/nftables.ts";
 import { registerTrafficMetrics } from "./traffic-metrics.ts";
@@ -37,7 +38,7 @@ export async function startForwarder(config: BerthAgentConfig, env: Environment)
 
 /** Puts a table in force less the backends that are down, and keeps it so as they go and come back. */
 export class Forwarder implements DataPlane {
-  readonly isDown: DataPlane["isDown"];
+  readonly isDown: IsDown;
   readonly #parts: Parts;
   readonly #health: BackendHealth;
   readonly #counts: ConnectionCounts;

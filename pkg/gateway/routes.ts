@@ -12,17 +12,18 @@ import {
   TABLE_PATH,
   updateSchema,
 } from "../wire/messages.ts";
-import { REPORT_PATH } from "../wire/report.ts";
+import { REPORT_PATH, type Report } from "../wire/report.ts";
 import { digestOf, verifyReadToken, verifyToken } from "../wire/token.ts";
 import type { Agent } from "./agent.ts";
+import type { IsDown } from "./health/census.ts";
 import { READING, type Reply, type Route, refusalLog, router } from "./router.ts";
 
-export function routes(agent: Agent, secret: Secret, env: Environment): RequestListener {
+export function routes(agent: Agent, isDown: IsDown, secret: Secret, env: Environment): RequestListener {
   const health = (): Reply => ({ status: agent.problem === undefined ? 200 : 503, body: `${agent.problem ?? "ok"}\n` });
   return router(
     {
       [TABLE_PATH]: { methods: ["POST"], reply: tableRoute(agent, secret, env) },
-      [REPORT_PATH]: { methods: READING, reply: reportRoute(agent, secret, env) },
+      [REPORT_PATH]: { methods: READING, reply: reportRoute(() => agent.report(isDown), secret, env) },
       "/healthz": { methods: READING, reply: health },
     },
     env,
@@ -37,12 +38,12 @@ const tokenOf = ({ headers }: IncomingMessage): string =>
 const asRefusal = (error: unknown): Refusal =>
   error instanceof Refusal ? error : new Refusal("failed", "see the gateway's log");
 
-function reportRoute(agent: Agent, secret: Secret, env: Environment): Route["reply"] {
+function reportRoute(report: () => Report, secret: Secret, env: Environment): Route["reply"] {
   const log = refusalLog(env);
   return async (request) => {
     try {
       await verifyReadToken(tokenOf(request), await readKeys(secret), env.clock.now());
-      return { status: 200, body: JSON.stringify(agent.report()), headers: JSON_TYPE };
+      return { status: 200, body: JSON.stringify(report()), headers: JSON_TYPE };
     } catch (error) {
       const { reason, message } = asRefusal(error);
       log(reason, error, request);

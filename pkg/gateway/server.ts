@@ -4,6 +4,7 @@ import { pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
 import { Agent } from "./agent.ts";
 import type { DataPlane } from "./dataplane.ts";
+import type { IsDown } from "./health/census.ts";
 import { needed, openListener } from "./listener.ts";
 import { routes } from "./routes.ts";
 
@@ -17,7 +18,12 @@ export interface RunningGateway {
 const UPKEEP_INTERVAL_MS = 5000;
 
 /** Listens and restores the saved table. Throws ConfigError for a setting that this host cannot honour. */
-export async function startGateway(config: ServerConfig, plane: DataPlane, env: Environment): Promise<RunningGateway> {
+export async function startGateway(
+  config: ServerConfig,
+  plane: DataPlane,
+  env: Environment,
+  isDown?: IsDown,
+): Promise<RunningGateway> {
   const { listen, stateDir, tls } = config;
   await needed(`stateDir: ${stateDir} must be a folder that berth-gateway can write`, async () => {
     await mkdir(stateDir, { recursive: true, mode: 0o700 });
@@ -25,7 +31,7 @@ export async function startGateway(config: ServerConfig, plane: DataPlane, env: 
   });
   const listener = await openListener(config, env.log);
   const agent = new Agent(plane, stateDir, env);
-  listener.serve(routes(agent, config.secret, env));
+  listener.serve(routes(agent, isDown, config.secret, env));
   await agent.restore();
   env.log.info("Listening", { ...listen, tls: tls !== undefined });
 
