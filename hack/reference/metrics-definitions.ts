@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Registry } from "prom-client";
 import { hookMetrics } from "../../pkg/controllers/hooks/metrics.ts";
 import { registerPoolMetrics } from "../../pkg/controllers/ippool/metrics.ts";
-import { nodeController } from "../../pkg/controllers/node/controller.ts";
+import { NodeController } from "../../pkg/controllers/node/controller.ts";
 import { sinkMetrics } from "../../pkg/controllers/notify/metrics.ts";
 import { NodeSyncs } from "../../pkg/controllers/service/node-syncs.ts";
 import { linkMetrics } from "../../pkg/loadbalancer/agents/metrics.ts";
@@ -35,9 +35,7 @@ const COMPUTED: Record<string, (metrics: Registry) => unknown> = {
   "controllers/node/controller.ts": (metrics) => {
     const informers = { of: () => ({ onChange: nothing }) };
     const log = { child: () => log };
-    nodeController.create({ metrics, log, informers, cloud: { instances: {} }, config: {}, tuning: {} });
-    for (const { name } of metrics.getMetricsAsArray())
-      if (name.startsWith("workqueue_")) metrics.removeSingleMetric(name);
+    return new NodeController({ metrics, log, informers, config: {}, tuning: {} }, {});
   },
   "controllers/notify/metrics.ts": (metrics) => sinkMetrics(metrics, ""),
   "controllers/service/node-syncs.ts": (metrics) => new NodeSyncs({ metrics }, nothing),
@@ -80,4 +78,6 @@ export const metricDefinitions = (): MetricDefinition[] =>
   readdirSync(PKG, { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".ts") && !file.endsWith(".test.ts"))
     .flatMap((file) => (file in COMPUTED ? registered(file) : written(file, readFileSync(join(PKG, file), "utf8"))))
+    // Whatever has a queue registers the queues' metrics too.
+    .filter(({ name, file }) => !name.startsWith("workqueue_") || file === "runtime/queue-metrics.ts")
     .toSorted((a, b) => (a.name < b.name ? -1 : 1));

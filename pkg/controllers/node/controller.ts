@@ -42,7 +42,7 @@ const NEW_NODE_MAX_AGE_MS = 10_000;
 const RECHECK = { minMs: 1000, maxMs: 60_000 };
 
 /** Initialises new Nodes, and keeps the addresses of the others current. */
-class NodeController {
+export class NodeController {
   readonly #context: ControllerContext;
   readonly #instances: Instances;
   readonly #nodes: Informer<Node>;
