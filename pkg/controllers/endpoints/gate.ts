@@ -2,11 +2,14 @@ import { RefusedError, RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { Forecast } from "../../cloudprovider/forecast.ts";
 import type { LoadBalancedService, LoadBalancer, LoadBalancerHost, Work } from "../../cloudprovider/loadbalancer.ts";
 import { refusalText, serviceForecast } from "../../cloudprovider/service-forecast.ts";
-import { whenAborted } from "../../runtime/signals.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import { whenAborted, withDeadline } from "../../runtime/signals.ts";
 import type { EndpointDirectory, Obstacle } from "./directory.ts";
 
 /** Every Service is queued again when there is news, so this is only a backstop. */
 const BACKSTOP_MS = 30_000;
+/** The caches retry a failed list for ever, and someone is waiting for a preview. */
+const OBSERVE_MS = 20_000;
 
 const blind = (reason: string): RefusedError =>
   new RefusedError("EndpointsUnavailable", `nothing is changed until the pods behind Services can be seen: ${reason}`);
@@ -18,14 +21,16 @@ export class Gate implements LoadBalancer {
   readonly preview: LoadBalancer["preview"];
   readonly #backend: LoadBalancer;
   readonly #directory: EndpointDirectory;
+  readonly #clock: Clock;
   #obstacle: Obstacle | undefined = { kind: "loading" };
 
-  constructor(backend: LoadBalancer, directory: EndpointDirectory) {
+  constructor(backend: LoadBalancer, directory: EndpointDirectory, clock: Clock) {
     this.handOver = backend.handOver && (async (service, signal) => this.#open().handOver?.(service, signal));
     this.floats = backend.floats && (async (service, signal) => this.#open().floats?.(service, signal) ?? false);
     this.preview = backend.preview && ((host, work, signal) => this.#preview(host, work, signal));
     this.#backend = backend;
     this.#directory = directory;
+    this.#clock = clock;
   }
 
   async run(host: LoadBalancerHost, signal: AbortSignal): Promise<void> {
@@ -43,10 +48,11 @@ export class Gate implements LoadBalancer {
   }
 
   async observe(host: LoadBalancerHost, signal: AbortSignal): Promise<void> {
-    for (this.#obstacle = this.#look(host); this.#obstacle?.kind === "loading"; this.#obstacle = this.#look(host)) {
-      await this.#news(signal);
-      signal.throwIfAborted();
-    }
+    const deadline = { clock: this.#clock, ms: OBSERVE_MS, what: "reading the cluster's endpoints" };
+    await withDeadline(deadline, signal, async (limited) => {
+      while (this.#look(host)?.kind === "loading" && !limited.aborted) await this.#news(limited);
+    });
+    this.#obstacle = this.#look(host);
     if (!this.#obstacle) await this.#backend.observe?.(host, signal);
   }
 

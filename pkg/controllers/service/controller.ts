@@ -40,7 +40,7 @@ export const serviceController: ControllerDefinition = {
 
     const endpoints = informers.view(EndpointDirectory, context);
     const loadBalancers = new Map(
-      Array.from(context.loadBalancers, ([name, backend]) => [name, new Gate(backend, endpoints)]),
+      Array.from(context.loadBalancers, ([name, backend]) => [name, new Gate(backend, endpoints, context.clock)]),
     );
     const cache = informers.of(services);
     const writer = new ServiceWriter(context, cache);
