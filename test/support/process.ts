@@ -35,6 +35,8 @@ export interface ProgramOptions {
   readonly env?: NodeJS.ProcessEnv;
   readonly cwd?: string;
   readonly netns?: string;
+  /** For `startProgram`: what to run in place of the checkout's build. */
+  readonly command?: readonly string[];
   /** A program started in a test is stopped when that test ends, unless this is set. */
   readonly outlivesTest?: boolean;
 }
@@ -52,7 +54,7 @@ export function startProgram(name: string, args: string[] = [], options: Program
   // A program under test must never find the developer's own cluster or cloud.
   const inherited = Object.keys(process.env).filter((key) => /^(OS_|KUBECONFIG$|KUBERNETES_)/.test(key));
   const env = { ...Object.fromEntries(inherited.map((key) => [key, undefined])), HOME: tempDir(), ...options.env };
-  return launch(name, [process.execPath, repository(entry), ...args], { ...options, env });
+  return launch(name, [...(options.command ?? [process.execPath, repository(entry)]), ...args], { ...options, env });
 }
 
 /** Starts any other command, with the same care. */
