@@ -19,12 +19,13 @@ export async function startGatewayIn(netns: Netns, { secretFile = newSecretFile(
 }
 
 /** The same on any file that listens on GATEWAY_PORT of the loopback. */
-export async function runGatewayIn(netns: Netns, config: string, env: NodeJS.ProcessEnv = {}) {
+export async function runGatewayIn(netns: Netns, config: string, env: NodeJS.ProcessEnv = {}, command?: string[]) {
   async function launch() {
     const program = startProgram("berth-gateway", [`--config=${config}`], {
       netns: netns.name,
       outlivesTest: true,
       env,
+      command,
     });
     await until("berth-gateway to listen", () => {
       if (!program.running) throw new Error(`berth-gateway ended while starting:\n${program.output}`);
