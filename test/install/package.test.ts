@@ -74,7 +74,9 @@ describe.each(Object.entries(projects))("installed from %s", (_source, project) 
   const home = join(project, "node_modules/berth-ccm");
 
   test("the package holds a fresh build, its types and the manifests, and nothing of the tests", () => {
-    const files = readdirSync(home, { recursive: true, encoding: "utf8" }).filter((one) => !/^node_modules/.test(one));
+    const files = readdirSync(home, { recursive: true, encoding: "utf8" }).filter(
+      (one) => !one.startsWith("node_modules"),
+    );
     expect(files).toEqual(expect.arrayContaining(["LICENSE", "dist/index.d.ts", "manifests/rbac.yaml"]));
     expect(files).not.toContain(STALE);
     expect(files.filter((file) => /\.test\.|testdata|(^|\/)test\/|(?<!\.d)\.ts$/.test(file))).toEqual([]);
@@ -102,7 +104,8 @@ describe.each(Object.entries(projects))("installed from %s", (_source, project) 
   });
 
   test("berth-ccm initialises a Node and serves a Service", async () => {
-    const { cloud, agent, kube, serve, forwarded } = await gatewayScene(cluster);
+    const scene = await gatewayScene(cluster);
+    const { cloud, agent, kube } = scene;
     await kube.deleteNode("n1");
     const server = await cloud.createServer("worker");
     await kube.createNode("worker");
@@ -110,8 +113,8 @@ describe.each(Object.entries(projects))("installed from %s", (_source, project) 
     await startCCM({ cluster, cloud, config, command: [installed("berth-ccm")], credentials: "kubeconfig" });
 
     await expect.poll(() => kube.initializedNode("worker")).toMatchObject({ spec: { providerID: server.providerID } });
-    expect([await serve("web")]).toEqual((await cloud.floatingIPs()).map((one) => one.floating_ip_address));
-    expect(forwarded()).toEqual(["default/web"]);
+    expect([await scene.serve("web")]).toEqual((await cloud.floatingIPs()).map((one) => one.floating_ip_address));
+    expect(scene.forwarded()).toEqual(["default/web"]);
   });
 });
 

@@ -36,7 +36,10 @@ async function unitsRights() {
   const [, , uid, gid] = accounts.find((line) => line.startsWith(`${setting("User")}:`))?.split(":") ?? [];
   const only = (key: string) => `-all,${setting(key).toLowerCase().replaceAll("cap_", "+").replaceAll(" ", ",")}`;
   const flags = [
-    ...[`--reuid=${uid}`, `--regid=${gid}`, "--clear-groups", "--no-new-privs"],
+    `--reuid=${uid}`,
+    `--regid=${gid}`,
+    "--clear-groups",
+    "--no-new-privs",
     `--bounding-set=${only("CapabilityBoundingSet")}`,
     ...["inh", "ambient"].map((set) => `--${set}-caps=${only("AmbientCapabilities")}`),
   ];
