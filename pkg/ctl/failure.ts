@@ -41,7 +41,7 @@ function fixFor(error: Error | undefined): string | undefined {
   if (error instanceof KubeError) return fixForKubernetes(error);
   if (error instanceof ApiError) return fixForOpenStack(error);
   if (error instanceof UnreachableError) return error.untrusted ? undefined : reach(error.service);
-  return error instanceof DeadlineError ? "check the server and the way to it; -v=4 shows each request" : undefined;
+  return error instanceof DeadlineError ? "check the server and the way to it" : undefined;
 }
 
 function fixForSilence(error: NoAnswerError): string {

@@ -14,7 +14,7 @@ import { ctlSession, diagnosis, kubeconfigFor } from "../support/ctl-session.ts"
 import { installInterfaceAPI, POLICIES } from "../support/interface-api.ts";
 import { objects } from "../support/objects.ts";
 import { repository } from "../support/paths.ts";
-import { freePort, startCommand, tempDir, tempFile } from "../support/process.ts";
+import { freePort, startCommand, startProgram, tempDir, tempFile } from "../support/process.ts";
 
 let cluster: Cluster;
 let cloud: Cloud;
@@ -170,4 +170,10 @@ describe("berthctl", () => {
     ]);
     expect(writes.map(({ reason }) => reason?.message)).toEqual(like(...writes.map(() => /held back a write/)));
   });
+});
+
+test.each(["berth-ccm", "berth-gateway", "berth-node", "berth-ipam", "berthctl"])("%s answers --help", async (name) => {
+  const program = startProgram(name, ["--help"]);
+  expect(await program.exited).toMatchObject({ code: 0 });
+  expect(program.stdout).toMatch(new RegExp(`^Usage: ${name} `));
 });

@@ -53,7 +53,11 @@ function failuresOf(error: unknown): Outcome[] {
   if (error instanceof ConfigError) return error.problems.map((one) => worded("fail", one, "correct that"));
   if (error instanceof ConnectionError) return [worded("fail", error.message, "check --kubeconfig and --context")];
   const { problem, fix } = diagnose(error);
-  return [fix === undefined ? worded("fail", problem, "run doctor with -v=4 to see each request") : fail(problem, fix)];
+  return [
+    fix === undefined
+      ? worded("fail", problem, "run doctor with -v=4 to see each request to OpenStack")
+      : fail(problem, fix),
+  ];
 }
 
 /** Long enough to list thousands of servers. */

@@ -2,9 +2,9 @@ import type { InterfacePolicy } from "../../apis/interface-policy.ts";
 import { interfacePolicies, nodeInterfaceSets, nodeNetworkConfigs } from "../../apis/resources.ts";
 import { claimOf } from "../../controllers/service/claim.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { KubeError } from "../../kube/errors.ts";
 import type { KubeObject, Service } from "../../kube/objects.ts";
 import { keyOf, type Resource, services } from "../../kube/resources.ts";
+import { unlessNotInstalled } from "../orphans/census.ts";
 import type { Session } from "../session.ts";
 import { type Checks, fail, type Outcome, pass, skipped, softened, some, worded } from "./check.ts";
 
@@ -55,11 +55,5 @@ export async function checkPolicies(checks: Checks, kube: KubeClient): Promise<r
   return (await checks.read("cluster", "InterfacePolicies", read, softened)) ?? [];
 }
 
-async function listIfInstalled<T extends KubeObject>(kube: KubeClient, kind: Resource<T>, signal: AbortSignal) {
-  try {
-    return (await kube.list(kind, signal)).items;
-  } catch (error) {
-    if (error instanceof KubeError && error.status === 404) return undefined;
-    throw error;
-  }
-}
+const listIfInstalled = <T extends KubeObject>(kube: KubeClient, kind: Resource<T>, signal: AbortSignal) =>
+  kube.list(kind, signal).then(({ items }) => items, unlessNotInstalled);

@@ -62,7 +62,7 @@ export async function takeCensus(
   };
 }
 
-function unlessNotInstalled(error: unknown): undefined {
+export function unlessNotInstalled(error: unknown): undefined {
   if (error instanceof KubeError && error.status === 404) return undefined;
   throw error;
 }
