@@ -229,7 +229,9 @@ test("a role that may not delete Nodes gives a Warning that says so", async () =
   const role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/berth-ccm";
   const { rules } = await cluster.api("GET", role);
   onTestFinished(() => cluster.api("PATCH", role, { rules }));
-  const limited = rules.map((rule) => ({ ...rule, verbs: rule.verbs.filter((verb) => verb !== "delete") }));
+  const limited = rules
+    .map((rule) => ({ ...rule, verbs: rule.verbs.filter((verb) => verb !== "delete") }))
+    .filter(({ verbs }) => verbs.length > 0);
   await cluster.api("PATCH", role, { rules: limited });
   await expect.poll(() => cluster.berthMay({ verb: "delete", resource: "nodes" })).toBe(false);
   await machine("witness");
