@@ -7,6 +7,9 @@ export type { Balancer };
 
 export const isPending = ({ provisioning_status }: Balancer): boolean => provisioning_status.startsWith("PENDING_");
 
+/** From the last underscore but one, or else all of it. Every name of one Service, in whichever cluster, ends alike. */
+const endingOf = (text: string): string => text.split("_").slice(-2).join("_");
+
 interface Sighting {
   /** Undefined: it is gone. */
   readonly balancer: Balancer | undefined;
@@ -20,6 +23,8 @@ export class Balancers {
   readonly #clock: Clock;
   readonly #listing: Snapshot<void>;
   readonly #sightings = new Map<string, Sighting>();
+  /** The IDs of those that have had a name or a tag with that ending since the last list. */
+  readonly #byEnding = new Map<string, Set<string>>();
   /** When a write last failed in such a way that it may have been carried out. */
   #doubtedAt = -Infinity;
 
@@ -44,6 +49,12 @@ export class Balancers {
 
   all(): Balancer[] {
     return [...this.#sightings.values()].map(({ balancer }) => balancer).filter((balancer) => balancer !== undefined);
+  }
+
+  /** Those with these IDs, and at least all that have a name or a tag which ends as one of these names does. */
+  near(names: readonly string[], ids: readonly string[]): Balancer[] {
+    const alike = names.flatMap((name) => [...(this.#byEnding.get(endingOf(name)) ?? [])]);
+    return [...new Set([...alike, ...ids])].flatMap((id) => this.peek(id) ?? []);
   }
 
   peek(id: string): Balancer | undefined {
@@ -74,11 +85,20 @@ export class Balancers {
       signal,
     );
     for (const [id, sighting] of this.#sightings) if (sighting.at <= at) this.#sightings.delete(id);
+    this.#byEnding.clear();
+    for (const newer of this.all()) this.#index(newer);
     for (const balancer of listed) this.#note(balancer.id, balancer, at);
   }
 
   #note(id: string, balancer: Balancer | undefined, at: number): void {
     if ((this.#sightings.get(id)?.at ?? at) > at) return;
     this.#sightings.set(id, { balancer: balancer?.provisioning_status === "DELETED" ? undefined : balancer, at });
+    if (balancer) this.#index(balancer);
+  }
+
+  #index({ id, name, tags }: Balancer): void {
+    for (const ending of [name, ...tags].map(endingOf)) {
+      this.#byEnding.set(ending, (this.#byEnding.get(ending) ?? new Set<string>()).add(id));
+    }
   }
 }

@@ -66,7 +66,11 @@ export class Finder {
 
     const [isNamed, isAlias] = [namedFor(service, cluster), standingFor(service, cluster)];
     const isPointedAt = (balancer: Balancer): boolean => balancer.id === id || balancer.id === record?.id;
-    const candidates = balancers.all().filter((one) => isNamed(one) || isPointedAt(one) || one.tags.some(isAlias));
+    const names = [`_${service.namespace}_${service.name}`, loadBalancerName(service, cluster), legacyName(service)];
+    const ids = [id, record?.id].filter((one) => one !== undefined);
+    const candidates = balancers
+      .near(names, ids)
+      .filter((one) => isNamed(one) || isPointedAt(one) || one.tags.some(isAlias));
     const homes: Home[] = [];
     for (const balancer of candidates.filter(({ project_id }) => project_id === project)) {
       const home = await this.#judge(service, balancer, isPointedAt(balancer), signal);
