@@ -96,7 +96,8 @@ async function planned(rig, settings = {}) {
     const stored = Object.keys(now.annotations).filter((name) => now.annotations[name] !== old.annotations[name]);
     const named = (kind: string) => own.filter((change) => change.kind === kind).map(({ name }) => name);
     expect(named("annotation").sort()).toEqual(stored.sort());
-    expect(named("status").length > 0).toBe(now.ingress[0]?.ip !== old.ingress[0]?.ip);
+    const [was, is] = [old, now].map(({ ingress }) => ingress.map(({ ip }) => ip).join());
+    expect(named("status").length > 0).toBe(was !== is);
   }
   expect(changesIn(await (await rig.observer()).preview())).toEqual([]);
   const of = (key?: string) => forecasts.find(({ subject }) => (subject && `shop/${subject.name}`) === key);
