@@ -16,6 +16,7 @@ import { CloudView } from "./cloud-view.ts";
 import { fillIfInstalled, untilInstalled } from "./installed.ts";
 import { registerSlotMetrics } from "./metrics.ts";
 import { Policies } from "./policy/policies.ts";
+import { retainedSlotsOf } from "./policy/wanted.ts";
 import { previewInterfaces } from "./preview.ts";
 import { Reconciler } from "./reconciler.ts";
 import { type Caches, inputsOf, Roster } from "./roster.ts";
@@ -129,9 +130,9 @@ class InterfaceController {
   async #resync(signal: AbortSignal): Promise<Outcome> {
     const listing = await this.#view.list(signal);
     this.#prompted.clear();
-    const { nodes, sets } = this.#caches;
+    const { nodes, sets, policies } = this.#caches;
     for (const { metadata } of [...sets.values(), ...nodes.values()]) this.#passes.add(metadata.name);
-    await this.#sweeper.sweep(listing, signal);
+    await this.#sweeper.sweep(listing, retainedSlotsOf(policies.values()), signal);
     return done;
   }
 

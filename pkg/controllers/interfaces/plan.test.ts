@@ -191,14 +191,17 @@ test("an entry follows the policy, with the device's shares filled in", () => {
   expect([shares("RDMA"), shares("VFIO")]).toEqual([200, 1]);
 });
 
-test("the sweep takes only old, free ports of servers that no pass looks after", () => {
+test("the sweep takes only old, free ports that no pass looks after and no policy retains", () => {
   const young = [NOW - 599_000, Infinity].map((createdAt) => free("young", { createdAt }));
   const own = [free("old"), port("attached"), taken("taken"), ...young];
-  const swept = (served: boolean, alive: boolean) =>
-    Object.values(planSweep({ own, hasServer: () => alive }, () => served, NOW)).map((all) => all.map(({ id }) => id));
+  const swept = (served: boolean, alive: boolean, retained = new Set()) =>
+    Object.values(planSweep({ own, hasServer: () => alive }, { isServed: () => served, retained }, NOW)).map((all) =>
+      all.map(({ id }) => id),
+    );
   expect(swept(false, true)).toEqual([["old"], ["attached", "taken"]]);
   expect(swept(false, false)).toEqual([["old", "attached"], ["taken"]]);
   expect(swept(true, true)).toEqual([[], []]);
+  expect(swept(false, false, new Set(own.map(({ mark }) => mark.slot)))).toEqual([[], ["taken"]]);
 });
 
 test("in any situation, work touches only berth's own ports on this server, and none that is wanted or frozen", () => {

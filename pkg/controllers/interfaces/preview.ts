@@ -14,6 +14,7 @@ import { poolWarnings } from "./pool.ts";
 import { absenceOf, NODE_PATIENCE_MS, presence, whyLeftAlone } from "./reconciler.ts";
 import { type Caches, Roster } from "./roster.ts";
 import type { NodeState } from "./situation.ts";
+import { retainedSlotsOf } from "./policy/wanted.ts";
 import { planSweep, STRANDED } from "./sweep.ts";
 
 interface Parts extends Pick<ControllerContext, "kube" | "clock" | "cluster"> {
@@ -59,7 +60,8 @@ export async function previewInterfaces(parts: Parts, signal: AbortSignal): Prom
   const owners = [...nodes.values(), ...caches.sets.values()];
   const names = new Set(owners.map(({ metadata }) => metadata.name));
   const served = new Set(owners.map((owner) => roster.serverOf(owner)));
-  const { orphans, stranded } = planSweep(listing, (providerID) => served.has(providerID), clock.now());
+  const claims = { isServed: (providerID: string) => served.has(providerID), retained: retainedSlotsOf(policies) };
+  const { orphans, stranded } = planSweep(listing, claims, clock.now());
   const detail = "an interface of a server that has neither a Node nor a set";
   return [
     ...policies.map((policy) => forPolicy(policy, verdicts.get(policy))),

@@ -12,20 +12,26 @@ const SIDE_BY_SIDE = 4;
 
 export const STRANDED = "A port that no Node wants is still attached; once it is detached, berth deletes it";
 
-type IsServed = (providerID: string) => boolean;
+interface Claims {
+  /** Whether the server has a Node or a set. */
+  isServed(providerID: string): boolean;
+  /** The slots whose policy says `Retain`. */
+  readonly retained: ReadonlySet<string>;
+}
 
 /**
  * Sorts the marked ports of servers that have neither a Node nor a set; a pass sees to all others. A stranded one is
  * in use on a server about which the cluster knows nothing any more, so only a person can say that it may go.
  */
-export function planSweep(listing: Pick<PortListing, "own" | "hasServer">, isServed: IsServed, now: number) {
+export function planSweep(listing: Pick<PortListing, "own" | "hasServer">, claims: Claims, now: number) {
   const orphans: InterfacePort[] = [];
   const stranded: InterfacePort[] = [];
   for (const port of listing.own) {
     const { mark, attachedTo, createdAt } = port;
-    if (mark.kind !== "own" || isServed(mark.providerID) || !(now - createdAt >= ORPHAN_AGE_MS)) continue;
+    if (mark.kind !== "own" || claims.isServed(mark.providerID) || !(now - createdAt >= ORPHAN_AGE_MS)) continue;
     const free = attachedTo === undefined || (attachedTo === mark.providerID && !listing.hasServer(attachedTo));
-    (free ? orphans : stranded).push(port);
+    if (!free) stranded.push(port);
+    else if (!claims.retained.has(mark.slot)) orphans.push(port);
   }
   return { orphans, stranded };
 }
@@ -36,7 +42,7 @@ type Context = Pick<ControllerContext, "clock" | "executor" | "log" | "metrics">
 export class Sweeper {
   readonly #context: Context;
   readonly #interfaces: Interfaces;
-  readonly #isServed: IsServed;
+  readonly #isServed: Claims["isServed"];
   readonly #gauge: Gauge;
   #stranded: ReadonlySet<string> = new Set();
 
@@ -51,9 +57,9 @@ export class Sweeper {
     });
   }
 
-  async sweep(listing: PortListing, signal: AbortSignal): Promise<void> {
+  async sweep(listing: PortListing, retained: Claims["retained"], signal: AbortSignal): Promise<void> {
     const { clock, executor, log } = this.#context;
-    const { orphans, stranded } = planSweep(listing, this.#isServed, clock.now());
+    const { orphans, stranded } = planSweep(listing, { isServed: this.#isServed, retained }, clock.now());
     for (const { id, attachedTo } of stranded.filter((port) => !this.#stranded.has(port.id))) {
       log.warn(STRANDED, { port: id, attachedTo });
     }

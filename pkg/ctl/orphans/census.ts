@@ -1,7 +1,7 @@
 import { interfacePolicies, nodeInterfaceSets } from "../../apis/resources.ts";
 import type { Cluster } from "../../cloudprovider/provider.ts";
 import type { Config } from "../../config/config.ts";
-import { slotsOf } from "../../controllers/interfaces/policy/wanted.ts";
+import { retainedSlotsOf } from "../../controllers/interfaces/policy/wanted.ts";
 import { involvesLoadBalancer } from "../../controllers/service/host.ts";
 import { recordOf } from "../../controllers/service/record.ts";
 import { serviceView } from "../../controllers/service/view.ts";
@@ -45,9 +45,6 @@ export async function takeCensus(
       served: serverOf(set).some((id) => nodeServers.has(id)),
     })),
   ];
-  const retained = policies?.flatMap(({ metadata, spec }) =>
-    spec.interfaces.flatMap((entry) => (entry.deletionPolicy === "Retain" ? slotsOf(metadata.name, entry) : [])),
-  );
   return {
     cluster,
     ...checkIdentity(cluster.id, ownID, witnesses),
@@ -58,7 +55,7 @@ export async function takeCensus(
       ...(gateway?.agents.flatMap(({ portID }) => portID ?? []) ?? []),
       ...(gateway?.additionalAddressPairs ?? []),
     ],
-    retainedSlots: sets && retained && new Set(retained),
+    retainedSlots: sets && policies && retainedSlotsOf(policies),
   };
 }
 

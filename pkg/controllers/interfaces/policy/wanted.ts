@@ -39,6 +39,13 @@ export interface Wants {
 export const slotsOf = (policy: string, { name, count }: InterfaceEntry): string[] =>
   Array.from({ length: count }, (_, index) => `${policy}/${name}/${index}`);
 
+export const retainedSlotsOf = (policies: Iterable<InterfacePolicy>): Set<string> =>
+  new Set(
+    [...policies].flatMap(({ metadata, spec }) =>
+      spec.interfaces.flatMap((entry) => (entry.deletionPolicy === "Retain" ? slotsOf(metadata.name, entry) : [])),
+    ),
+  );
+
 /** Policies of the same second keep their order. */
 export function poolSlotsOf(policies: readonly InterfacePolicy[]): string[] {
   const created = ({ metadata }: InterfacePolicy) => Date.parse(metadata.creationTimestamp ?? "");
