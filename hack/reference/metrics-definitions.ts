@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { Registry } from "prom-client";
 import { hookMetrics } from "../../pkg/controllers/hooks/metrics.ts";
 import { registerPoolMetrics } from "../../pkg/controllers/ippool/metrics.ts";
-import { NodeController } from "../../pkg/controllers/node/controller.ts";
 import { sinkMetrics } from "../../pkg/controllers/notify/metrics.ts";
 import { NodeSyncs } from "../../pkg/controllers/service/node-syncs.ts";
 import { linkMetrics } from "../../pkg/loadbalancer/agents/metrics.ts";
@@ -32,11 +31,6 @@ const nothing = () => [];
 const COMPUTED: Record<string, (metrics: Registry) => unknown> = {
   "controllers/hooks/metrics.ts": (metrics) => hookMetrics(metrics, "beforeDelete", ""),
   "controllers/ippool/metrics.ts": (metrics) => registerPoolMetrics(metrics, nothing, undefined),
-  "controllers/node/controller.ts": (metrics) => {
-    const informers = { of: () => ({ onChange: nothing }) };
-    const log = { child: () => log };
-    return new NodeController({ metrics, log, informers, config: {}, tuning: {} }, {});
-  },
   "controllers/notify/metrics.ts": (metrics) => sinkMetrics(metrics, ""),
   "controllers/service/node-syncs.ts": (metrics) => new NodeSyncs({ metrics }, nothing),
   "loadbalancer/agents/metrics.ts": (metrics) => linkMetrics({ metrics }),

@@ -182,11 +182,12 @@ test("a Node without a providerID goes with its recorded server, across a restar
 test("past the cap berth pauses and warns, at one list a pass", async () => {
   await machine("witness");
   for (let index = 0; index < 8; index++) await orphan(`gone-${index}`);
-  await start({}, ALONE);
+  const ccm = await start({}, ALONE);
   await expect.poll(bench.names).toHaveLength(6);
   for (const name of (await bench.names()).slice(0, 5)) {
     expect((await bench.event(name, "NodeDeletionPaused")).message).toContain("nodeLifecycle.maxDeletions");
   }
+  expect(await metric(ccm, "berth_node_deletions_withheld", "Paused")).toBe(5);
   bench.cloud.clearCalls();
   await bench.looks(AMPLE);
   expect(await bench.names()).toHaveLength(6);

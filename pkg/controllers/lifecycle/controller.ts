@@ -16,6 +16,7 @@ import { Warnings } from "../node/warnings.ts";
 import { NodeWriter, replanning } from "../node/writer.ts";
 import { DeletionBudget } from "./budget.ts";
 import { continues, type Evidence, isDue, type Look, locate, sourceOf, weigh } from "./evidence.ts";
+import { registerWithheld } from "./metrics.ts";
 import { type Action, isDown, planLifecycle, SHUTDOWN_TAINT } from "./plan.ts";
 import { previewLifecycle } from "./preview.ts";
 
@@ -61,6 +62,7 @@ class LifecycleController {
     this.#hooks = new BeforeDelete(context, (name) => this.#loop.add(name));
 
     this.#nodes = context.informers.of(nodes);
+    registerWithheld(context.metrics, () => [...this.#nodes.values()].filter(isDown).map((node) => this.#plan(node)));
     this.#nodes.onChange((previous, current) => {
       if (previous && !isSameCase(previous, current)) {
         this.#dropCase(previous);

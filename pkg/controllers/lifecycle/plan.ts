@@ -6,6 +6,9 @@ import type { Evidence, Stage } from "./evidence.ts";
 
 export const SHUTDOWN_TAINT = "node.cloudprovider.kubernetes.io/shutdown";
 
+/** The reasons for which a Node stays although its server is gone. */
+export const WITHHELD = { unconfirmed: "NodeDeletionUnconfirmed", paused: "NodeDeletionPaused" } as const;
+
 export type Action =
   | { readonly kind: "none" }
   | { readonly kind: "taint" | "untaint"; readonly taints: readonly Taint[] }
@@ -56,13 +59,13 @@ function planDeletion(providerID: string, stage: Stage, policy: Policy): Action 
   }
   if (stage === "unwitnessed") {
     return warn(
-      "NodeDeletionUnconfirmed",
+      WITHHELD.unconfirmed,
       "It lists no other Node's server either, so the Node stays. Check that berth's credentials are for the cluster's project and region; if they are, delete the Node yourself.",
     );
   }
   if (policy.paused) {
     return warn(
-      "NodeDeletionPaused",
+      WITHHELD.paused,
       `The Node stays for now: berth has begun as many deletions as it may in ${policy.maxDeletions.windowMs / 1000} s. If the servers are meant to be gone, wait, delete the Node yourself or raise nodeLifecycle.maxDeletions.`,
     );
   }

@@ -7,7 +7,7 @@ import { foresee, ifHooksAllow, untouched } from "../node/preview.ts";
 import { knownProviderID } from "../node/state.ts";
 import { DeletionBudget } from "./budget.ts";
 import { type Evidence, locate, sourceOf, weigh } from "./evidence.ts";
-import { type Action, isDown, planLifecycle } from "./plan.ts";
+import { type Action, isDown, planLifecycle, WITHHELD } from "./plan.ts";
 
 interface Parts extends Pick<ControllerContext, "config" | "clock"> {
   readonly instances: Instances;
@@ -58,7 +58,7 @@ async function outcomeOf(parts: Parts, node: Node, action: Action, signal: Abort
   const server = knownProviderID(node);
   if ((await locate(node, (identity) => parts.instances.probe(identity, signal))).kind !== "missing") {
     const message = `The cloud's list lacks the server ${server}, but the cloud knows it when asked, so the Node stays.`;
-    return foresee(node, { problems: [{ reason: "NodeDeletionUnconfirmed", message }] });
+    return foresee(node, { problems: [{ reason: WITHHELD.unconfirmed, message }] });
   }
   const seconds = parts.config.nodeLifecycle.confirmAfterMs / 1000;
   const detail = `it is not Ready and its server ${server} is gone; deleted once a second look, ${seconds} s later, agrees${ifHooksAllow(parts.hooksFor(node))}`;

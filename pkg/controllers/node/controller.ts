@@ -1,4 +1,4 @@
-import { Histogram } from "prom-client";
+import type { Histogram } from "prom-client";
 import { RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { InstanceDetails, Instances, Lookup } from "../../cloudprovider/instances.ts";
 import { patiently } from "../../cloudprovider/waiting.ts";
@@ -11,6 +11,7 @@ import type { ControllerContext, ControllerDefinition } from "../controller.ts";
 import { PREVIEW_MAX_AGE_MS } from "../forecasts.ts";
 import { BeforeInitialize } from "../hooks/before-initialize.ts";
 import { PROVIDED_NODE_IP } from "./addresses.ts";
+import { delayHistograms } from "./metrics.ts";
 import { type Foreseen, NodeOutlook } from "./outlook.ts";
 import { laggingLabels, planFromLookup, planInitialization, planUpkeep } from "./plan.ts";
 import { foresee, ifHooksAllow, untouched } from "./preview.ts";
@@ -42,7 +43,7 @@ const NEW_NODE_MAX_AGE_MS = 10_000;
 const RECHECK = { minMs: 1000, maxMs: 60_000 };
 
 /** Initialises new Nodes, and keeps the addresses of the others current. */
-export class NodeController {
+class NodeController {
   readonly #context: ControllerContext;
   readonly #instances: Instances;
   readonly #nodes: Informer<Node>;
@@ -69,14 +70,7 @@ export class NodeController {
     this.#initializing = loop("Nodes", nodeWorkers, (name, signal) => this.#initialize(name, signal));
     this.#refreshing = loop("node-refresh", nodeRefreshWorkers, (name, signal) => this.#refresh(name, signal));
 
-    // Addresses are written before the taint goes, so both of the standard delays end at the same moment.
-    this.#delays = Object.entries({
-      node_controller_cloud_provider_taint_removal_delay_seconds:
-        "Time from a Node's creation until it lost its taint.",
-      node_controller_initial_node_sync_delay_seconds: "Time from a Node's creation until it was initialised.",
-    }).map(
-      ([name, help]) => new Histogram({ name, help, buckets: [1, 4, 16, 64, 256, 1024], registers: [context.metrics] }),
-    );
+    this.#delays = delayHistograms(context.metrics);
 
     this.#nodes = context.informers.of(nodes);
     this.#nodes.onChange((previous, current) => this.#notice(previous, current));
