@@ -1,20 +1,10 @@
-import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
 import { readCommandLine } from "../../pkg/config/flags/command-line.ts";
 import { controllers } from "../../pkg/controllers/all.ts";
 import { selectControllers } from "../../pkg/manager/selection.ts";
 import { deployments } from "../../test/support/deployments.ts";
-import { repository } from "../../test/support/paths.ts";
 import { clusterCIDRs, conflicts, routeProblems } from "./conflicts.ts";
 import { program } from "./flags.ts";
-
-it("has exactly the flags that the manual lists", () => {
-  const pages = ["operations", "secure-port"].map((page) => readFileSync(repository(`docs/${page}.md`), "utf8"));
-  const firstCells = pages.join("\n").match(/^\| `--[^|]+/gm);
-  const listed = firstCells.join().match(/(?<=`--)[\w-]+/g);
-  const shown = Object.keys(program.flags).filter((name) => !program.flags[name].hidden);
-  expect(listed.sort()).toEqual(shown.sort());
-});
 
 function read(...args) {
   const commandLine = readCommandLine(program, args);

@@ -1,5 +1,6 @@
 import { type Annotation, annotations, PREFIX } from "../../pkg/providers/openstack/octavia/model/annotations.ts";
 import { code, page, table } from "./markdown.ts";
+import { ownNames } from "./own-names.ts";
 
 function fallbackOf({ key, fallback, class: preset }: Annotation<unknown>) {
   if (key === undefined) return code(JSON.stringify(fallback) ?? "");
@@ -19,19 +20,23 @@ function row(annotation: Annotation<unknown>) {
 
 export const annotationsPage = () =>
   page(
-    "pkg/providers/openstack/octavia/model/annotations.ts",
-    "# Annotations of Octavia Services",
+    "pkg/providers/openstack/octavia/model/annotations.ts and hack/reference/own-names.ts",
+    "# Annotations and labels",
+    ...ownNames(),
+    "## Octavia Services",
     `A name without a slash has the prefix \`${PREFIX}\`. Keys are those of [\`[LoadBalancer]\`](cloud-conf.md#loadbalancer),
 and the class is the \`[LoadBalancerClass]\` that \`class\` names. An empty value counts as absent, unless the table says otherwise.
-**Once** means that a change after the load balancer was made has no effect.
-[LoadBalancer Services](../services.md) has the annotations that choose a back end, and those of the gateway.`,
+**Once** means that a change after the load balancer was made has no effect.`,
     table(["Annotation", "Value", "Without it", "Meaning"], Object.values(annotations).map(row)),
     `The three \`floating-subnet\` settings come together from the first that has any of them: the class, the annotations, or
 \`[LoadBalancer]\`. There, an ID wins over a name and tags. A glob knows \`*\`, \`?\`, \`[a-z]\` and \`{a,b}\`.`,
-    "## HTTP on some ports only",
+    "### HTTP on some ports only",
     "This adds `X-Forwarded-For` on port 80, and passes TLS through on 443:",
     `\`\`\`yaml
+apiVersion: v1
+kind: Service
 metadata:
+  name: web
   annotations:
     ${annotations.forwardedFor.name}: "true"
     ${annotations.httpPorts.name}: "80"
@@ -41,7 +46,7 @@ spec:
     - { name: http, port: 80 }
     - { name: https, port: 443 }
 \`\`\``,
-    "## Mistakes",
+    "### Mistakes",
     `A bad value gets a Warning event and a condition that name it and what is accepted, and the load balancer stays as it was.
 That includes \`"True"\` and \`"yes"\`, which openstack-cloud-controller-manager takes for the default without a word.
 An unknown name is ignored, with a Warning that gives the nearest known one.`,

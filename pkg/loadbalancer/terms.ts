@@ -4,7 +4,7 @@ import type { IPFamily } from "../cloudprovider/l3ports.ts";
 import type { LoadBalancedService, Notice } from "../cloudprovider/loadbalancer.ts";
 import { canonicalAddress, familyOf } from "../net/address.ts";
 
-const ADDRESS_GROUP = "berth-ccm.dev/address-group";
+export const ADDRESS_GROUP = "berth-ccm.dev/address-group";
 
 export const termsSchema = z.object({
   group: z.string().optional(),

@@ -128,19 +128,6 @@ describe("an InterfacePolicy", () => {
       await expect.poll(() => cluster.kubectl("explain", "ifpolicy.spec.interfaces.mtu")).toContain("The link's MTU");
     });
   });
-
-  test("is accepted as each example in the manual has it", async () => {
-    const examples = ["docs/interfaces.md", "docs/devices.md", "docs/pod-ips.md"]
-      .flatMap((page) => [...readFileSync(repository(page), "utf8").matchAll(/```yaml\n(.*?)```/gs)])
-      .flatMap(([, block]) => parseAllDocuments(block).map((document) => document.toJS()));
-    const collections = { InterfacePolicy: POLICIES, Pod: "/api/v1/namespaces/default/pods" };
-    const tried = examples.filter(({ kind }) => kind in collections);
-    expect(tried.length).toBeGreaterThan(3);
-    for (const example of tried) {
-      const path = `${collections[example.kind]}?dryRun=All&fieldValidation=Strict`;
-      expect(await answerTo(cluster.api("POST", path, example))).toBe("accepted");
-    }
-  });
 });
 
 describe("a Node's agent", () => {

@@ -57,7 +57,7 @@ const healthChecks = section({
   failures: field(integer(1, 100)).default(2),
 }).transform(({ interval, timeout, ...rest }): HealthChecks => ({ ...rest, intervalMs: interval, timeoutMs: timeout }));
 
-const schema = section({
+export const agentSchema = section({
   listen: section({ address: field(listenAddress).default("0.0.0.0"), port: port.default(15_203) }).prefault({}),
   secretFile: pathOf("the file with the key shared with berth-ccm"),
   tls: section({ certFile: pathOf("a PEM certificate"), keyFile: pathOf("the certificate's key") }).optional(),
@@ -70,7 +70,7 @@ const schema = section({
 
 /** Reads berth-gateway's own YAML file. */
 export async function readAgentYAML(document: Document, findings: Findings): Promise<BerthAgentConfig | undefined> {
-  const file = check(document, schema, "strict", findings);
+  const file = check(document, agentSchema, "strict", findings);
   await checkSecretFile(document, ["secretFile"], findings);
   const [cert, key] = ["certFile", "keyFile"].map((name) => {
     const path = document.text(["tls", name])?.trim();

@@ -56,7 +56,7 @@ const nodeLifecycle = section({
 
 export const defaultNodeLifecycle = nodeLifecycle.parse({});
 
-const schema = section({
+export const managerSchema = section({
   loadBalancer: section({
     defaultBackend: field(choice("gateway", "octavia")).optional(),
     resyncInterval: field(duration("100ms")).optional(),
@@ -74,7 +74,7 @@ export async function readManagerYAML(
   cloud: Cloud | undefined,
   findings: Findings,
 ): Promise<Omit<Config, "openstack"> | undefined> {
-  const file = check(document, schema, "strict", findings);
+  const file = check(document, managerSchema, "strict", findings);
   const hasGateway = document.at(["gateway"]) !== undefined;
   const placement = hasGateway ? await checkGateway(document, cloud, findings) : undefined;
   await checkWebhooks(document, ["notifications", "sinks"], findings);

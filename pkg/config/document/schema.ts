@@ -7,7 +7,9 @@ import { type Document, isMapping, keyLike, type Path } from "./document.ts";
 export function field<T>(kind: Kind<T>) {
   const error = ({ input }: { readonly input?: unknown }) =>
     input === undefined ? `is missing; set it to ${kind.expected}` : `expected ${kind.expected}`;
-  return z.string({ error }).transform((written, context) => {
+  // The reference takes a key's values from this description.
+  const scalar = z.string({ error }).describe(kind.expected);
+  return scalar.transform((written, context) => {
     const value = kind.read(written);
     if (value === undefined) context.addIssue(complaint(kind, written));
     return value ?? z.NEVER;
