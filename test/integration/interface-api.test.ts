@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
-import { parse, parseAllDocuments } from "yaml";
+import { parse } from "yaml";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { agentToken, answerTo, installInterfaceAPI, POLICIES, SETS } from "../support/interface-api.ts";
 import { repository } from "../support/paths.ts";
