@@ -13,7 +13,9 @@ export function linkProblems(pages: ReadonlyMap<string, string>, exists: (path: 
   );
   const broken = links.flatMap(({ from, written, to, anchor }) => {
     if (to.startsWith("..") || !(pages.has(to) || exists(to))) return `${from}: ${written} names no file`;
-    return anchor === undefined || anchorsIn(pages.get(to) ?? "").includes(anchor) ? [] : `${from}: ${written} names no heading`;
+    return anchor === undefined || anchorsIn(pages.get(to) ?? "").includes(anchor)
+      ? []
+      : `${from}: ${written} names no heading`;
   });
   const reached = new Set(["README.md"]);
   for (const page of reached) for (const { from, to } of links) if (from === page) reached.add(to);

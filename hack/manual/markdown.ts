@@ -14,13 +14,19 @@ export const blocksIn = (text: string) =>
 /** The targets of links, images and link definitions. */
 export function linksIn(text: string): string[] {
   const outsideCode = prose(text).replace(/`[^`\n]*`/g, "code");
-  return [...outsideCode.matchAll(/\]\(([^\s)]*)|^\[[^\]]+\]: +(\S+)/gm)].map(([, inline, defined]) => inline ?? defined);
+  return [...outsideCode.matchAll(/\]\(([^\s)]*)|^\[[^\]]+\]: +(\S+)/gm)].map(
+    ([, inline, defined]) => inline ?? defined,
+  );
 }
 
 /** The anchors that GitHub gives the headings. */
 export function anchorsIn(text: string): string[] {
   const slugs = [...prose(text).matchAll(/^#+ +(.*)$/gm)].map(([, heading]) =>
-    heading.replace(/\]\([^)]*\)/g, "").toLowerCase().replace(/[^\p{L}\p{N}_ -]/gu, "").replaceAll(" ", "-"),
+    heading
+      .replace(/\]\([^)]*\)/g, "")
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N}_ -]/gu, "")
+      .replaceAll(" ", "-"),
   );
   return slugs.map((slug, place) => {
     const earlier = slugs.slice(0, place).filter((other) => other === slug).length;

@@ -19,24 +19,35 @@ const hook = (list: string, meaning: string): Meanings => ({
   [`${list}[].url`]: "berth never shows its path or query. Answers are not signed, so use `https://` beyond loopback",
   [`${list}[].secretFile`]: "[Signing secrets](../notifications.md#signatures), one on each line. Read for every call",
   [`${list}[].timeout`]: "For the whole call. For longer work, defer",
-  [`${list}[].failurePolicy`]: "`Fail` holds the Node while calls fail. `Ignore` takes a failed call for an allowance, even after a deferral",
+  [`${list}[].failurePolicy`]:
+    "`Fail` holds the Node while calls fail. `Ignore` takes a failed call for an allowance, even after a deferral",
 });
 
 const MANAGER: Meanings = {
   "loadBalancer.defaultBackend": ["Back end of a Service that names none", "`gateway` if configured, else `octavia`"],
-  "loadBalancer.resyncInterval": ["How often [Octavia's resources](../octavia.md#repair-and-clean-up) are listed again", "`1m`"],
+  "loadBalancer.resyncInterval": [
+    "How often [Octavia's resources](../octavia.md#repair-and-clean-up) are listed again",
+    "`1m`",
+  ],
 
   gateway: "Without it there is no gateway back end",
   "gateway.agents": "The gateways",
   "gateway.agents[].url": "Where its `berth-gateway` listens",
-  "gateway.agents[].portID": "The Neutron port of that gateway's host, whose [address pairs](../services.md#address-pairs) berth edits",
+  "gateway.agents[].portID":
+    "The Neutron port of that gateway's host, whose [address pairs](../services.md#address-pairs) berth edits",
   "gateway.secretFile": SHARED_SECRET,
   "gateway.caFile": ["PEM bundle that signs the agents' certificates", "the system's roots"],
-  "gateway.subnetID": ["Subnet of the IPv4 addresses. This, `ipv6SubnetID` or `staticAddresses` is required", "cloud.conf's `subnet-id`"],
+  "gateway.subnetID": [
+    "Subnet of the IPv4 addresses. This, `ipv6SubnetID` or `staticAddresses` is required",
+    "cloud.conf's `subnet-id`",
+  ],
   "gateway.ipv6SubnetID": "Subnet of the IPv6 addresses",
   "gateway.staticAddresses": "The addresses of the [static provider](../services.md#without-a-cloud)",
   "gateway.additionalAddressPairs": "To allow on the gateways' ports besides the Services' addresses",
-  "gateway.floatingIPs": ["Give each port a floating IP", "`true` if their network is known, unless cloud.conf sets `internal-lb`"],
+  "gateway.floatingIPs": [
+    "Give each port a floating IP",
+    "`true` if their network is known, unless cloud.conf sets `internal-lb`",
+  ],
   "gateway.floatingNetworkID": ["External network that floating IPs come from", "cloud.conf's `floating-network-id`"],
   "gateway.sharing": "Which Services may [share an address](../services.md#sharing-addresses)",
   "gateway.backendLayer": "[Where traffic goes](../traffic.md)",
@@ -62,9 +73,11 @@ const MANAGER: Meanings = {
   "notifications.loadInterval": "The time between load reports",
   "notifications.ledgerNamespace": "Where the ledgers are kept",
 
-  "nodeSync.enabled": "[Sync Nodes from their servers](../node-sync.md). Nova must offer microversion 2.26, or no Node is initialised",
+  "nodeSync.enabled":
+    "[Sync Nodes from their servers](../node-sync.md). Nova must offer microversion 2.26, or no Node is initialised",
   "nodeSync.interval": "Time between passes",
-  "nodeSync.allowedPrefixes": 'Prefixes that keys may have. `"*.example.org"` stands for the subdomains of `example.org`, not for itself',
+  "nodeSync.allowedPrefixes":
+    'Prefixes that keys may have. `"*.example.org"` stands for the subdomains of `example.org`, not for itself',
   "nodeSync.allowedRoles": "Each `<role>` for which the label `node-role.kubernetes.io/<role>` may be set",
   "nodeSync.allowNoExecute": "Allow taints that evict running pods",
 
@@ -83,7 +96,8 @@ const GATEWAY: Meanings = {
   stateDir: "Where the last table is kept across restarts",
   "nftables.command": "Program and arguments, run without a shell, such as `[sudo, nft]`",
   "nftables.table": "The nftables table that the agent owns",
-  masquerade: "Backends see the gateway's address. With `false` they see the client's, and must route their answers through the gateway",
+  masquerade:
+    "Backends see the gateway's address. With `false` they see the client's, and must route their answers through the gateway",
   "healthChecks.enabled": "Take backends that do not answer out of rotation",
   "healthChecks.interval": "How often a backend is checked",
   "healthChecks.timeout": "How long a check may take",
@@ -93,7 +107,10 @@ const GATEWAY: Meanings = {
   "failover.routerID": "The same on all gateways of a group, and used by nothing else on the network",
   "failover.priority": "The highest wins an election; a working master is never displaced",
   "failover.interval": "Between advertisements, in steps of 10ms. A failover takes three to four of them",
-  "failover.advertisedAddress": ["The one address in advertisements: the same on all gateways", "`169.254.112.<routerID>`"],
+  "failover.advertisedAddress": [
+    "The one address in advertisements: the same on all gateways",
+    "`169.254.112.<routerID>`",
+  ],
   "failover.configFile": "It must not outlast a reboot",
   "failover.reloadCommand": "Run when that file has changed",
 };

@@ -12,10 +12,11 @@ import { code, page, table } from "./markdown.ts";
 type Notes<Table> = { readonly [Name in keyof Table]?: string };
 
 const MANAGER_NOTES: Notes<typeof manager.flags> = {
-  "cloud-config": "OpenStack needs it, except with a ch-k8s-lbaas file",
+  "cloud-config": "Required there, except with a ch-k8s-lbaas file",
   config: "Without this and `--cloud-config`: `controller-config.toml` in the working directory, if it is there",
   "use-service-account-credentials": "See [Rights](../operations.md#rights)",
-  "kube-api-qps": "It counts all controllers together, and is 20 if only the burst is given. Leases and watches never wait",
+  "kube-api-qps":
+    "It counts all controllers together, and is 20 if only the burst is given. Leases and watches never wait",
   "user-agent": "May be repeated",
   "cluster-id": "It is logged at each start. [After a restore](../services.md#restoring-a-cluster), set the old one",
   controllers: "See [Controllers](../operations.md#controllers)",
@@ -27,9 +28,11 @@ const MANAGER_NOTES: Notes<typeof manager.flags> = {
 const PORT_NOTES: Notes<typeof portFlags> = {
   "cert-dir": "Its files are `cloud-controller-manager.crt` and `.key`",
   "tls-sni-cert-key": "Names are written `name,*.name`. May be repeated",
-  "tls-min-version": "Or `VersionTLS13`. `VersionTLS10` and `VersionTLS11` are accepted, but OpenSSL's own policy may still refuse those protocols",
+  "tls-min-version":
+    "Or `VersionTLS13`. `VersionTLS10` and `VersionTLS11` are accepted, but OpenSSL's own policy may still refuse those protocols",
   "tls-cipher-suites": "Without it, those of Node.js. RC4 and 3DES suites are passed over",
-  "requestheader-client-ca-file": "The other `--requestheader` flags go with it: the cluster's CA brings its own names and headers",
+  "requestheader-client-ca-file":
+    "The other `--requestheader` flags go with it: the cluster's CA brings its own names and headers",
   "authentication-skip-lookup": "They are in the ConfigMap `kube-system/extension-apiserver-authentication`",
   "authentication-kubeconfig": "It also publishes the certificate authorities",
 };
@@ -60,7 +63,10 @@ function listed(flags: FlagTable, notes: Notes<FlagTable> = {}) {
 }
 
 const unlisted = (flags: FlagTable) =>
-  Object.keys(flags).filter((name) => flags[name].hidden).map((name) => code(`--${name}`)).join(", ");
+  Object.keys(flags)
+    .filter((name) => flags[name].hidden)
+    .map((name) => code(`--${name}`))
+    .join(", ");
 
 export const flagsPage = () =>
   page(

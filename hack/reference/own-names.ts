@@ -14,12 +14,28 @@ import { code, table } from "./markdown.ts";
 type Row = readonly [name: string, what: string, meaning: string];
 
 const YOURS: readonly Row[] = [
-  [BACKEND, "Service annotation", "`gateway` or `octavia`. A change [moves the Service](../services.md#moving-between-back-ends)"],
+  [
+    BACKEND,
+    "Service annotation",
+    "`gateway` or `octavia`. A change [moves the Service](../services.md#moving-between-back-ends)",
+  ],
   ["berth-ccm.dev/gateway", "`loadBalancerClass`", "Serve it through the gateways"],
   ["berth-ccm.dev/octavia", "`loadBalancerClass`", "Serve it through Octavia"],
-  [ADDRESS_GROUP, "Service annotation", "On the gateways: `none` for an address of its own, or a group to [share one](../services.md#sharing-addresses) with"],
-  [LBAAS_MANAGED, "Service annotation", '`"false"` [keeps berth away](../services.md#which-services-berth-takes), unless a back end is named'],
-  [UNMANAGED_LABEL, "Node label", "With any value but `false`, berth [ignores the Node](../nodes.md#machines-from-elsewhere)"],
+  [
+    ADDRESS_GROUP,
+    "Service annotation",
+    "On the gateways: `none` for an address of its own, or a group to [share one](../services.md#sharing-addresses) with",
+  ],
+  [
+    LBAAS_MANAGED,
+    "Service annotation",
+    '`"false"` [keeps berth away](../services.md#which-services-berth-takes), unless a back end is named',
+  ],
+  [
+    UNMANAGED_LABEL,
+    "Node label",
+    "With any value but `false`, berth [ignores the Node](../nodes.md#machines-from-elsewhere)",
+  ],
 ];
 
 const BERTHS: readonly Row[] = [
@@ -28,17 +44,36 @@ const BERTHS: readonly Row[] = [
   [RECORD, "Service annotation", "[Its load balancer](../octavia.md#stored-formats)"],
   [READY, "Service condition", "[How the last attempt ended](../services.md#reading-a-services-state)"],
   [FINALIZER, "Service finalizer", "Holds it until its address is released"],
-  [INSTANCE_RECORD, "Node annotation", "The server of a Node [without a providerID](../nodes.md#nodes-without-a-providerid)"],
+  [
+    INSTANCE_RECORD,
+    "Node annotation",
+    "The server of a Node [without a providerID](../nodes.md#nodes-without-a-providerid)",
+  ],
   [SYNCED_RECORD, "Node annotation", "[What Node sync has set](../node-sync.md#what-berth-changes)"],
-  [`${OWN_PREFIX}/<name>`, "Node label, annotation or taint", "From [the server's metadata](../node-sync.md#what-to-write-on-the-server) or [a hook](../hooks.md#before-initialisation)"],
+  [
+    `${OWN_PREFIX}/<name>`,
+    "Node label, annotation or taint",
+    "From [the server's metadata](../node-sync.md#what-to-write-on-the-server) or [a hook](../hooks.md#before-initialisation)",
+  ],
   [`${TAG_PREFIX}/<tag>`, "Node label", "From [the server's tags](../node-sync.md#what-to-write-on-the-server)"],
-  ["berth-ccm.dev/InitializationHeld", "Node condition", "[A hook](../hooks.md#who-holds-a-node) holds its initialisation"],
+  [
+    "berth-ccm.dev/InitializationHeld",
+    "Node condition",
+    "[A hook](../hooks.md#who-holds-a-node) holds its initialisation",
+  ],
   ["berth-ccm.dev/DeletionHeld", "Node condition", "[A hook](../hooks.md#who-holds-a-node) holds its deletion"],
-  [interfacesFinalizer, "Finalizer on berth's own kinds", "Holds the object until [its ports are released](../interfaces.md#release)"],
+  [
+    interfacesFinalizer,
+    "Finalizer on berth's own kinds",
+    "Holds the object until [its ports are released](../interfaces.md#release)",
+  ],
 ];
 
 const listed = (rows: readonly Row[]) =>
-  table(["Name", "Is a", "Meaning"], rows.map(([name, ...rest]) => [code(name), ...rest]));
+  table(
+    ["Name", "Is a", "Meaning"],
+    rows.map(([name, ...rest]) => [code(name), ...rest]),
+  );
 
 /** The names that do not belong to Octavia's table. A test finds any in the source that the page lacks. */
 export const ownNames = () => [

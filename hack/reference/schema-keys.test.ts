@@ -26,7 +26,7 @@ it("gives each key's values and default as a user would write them", () => {
     ["`peers.hosts`", "list of sections", "required", "c"],
     ["`peers.hosts[].name`", "text", "required", "d"],
     ["`peers.hosts[].on`", "true or false", "as the others", "e"],
-    ["`peers.command`", "list, each text", "`[sudo, nft]`", "f"],
+    ["`peers.command`", "list (text)", "`[sudo, nft]`", "f"],
   ]);
 });
 

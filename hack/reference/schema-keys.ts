@@ -28,13 +28,16 @@ function keysOf(schema: unknown, path: string): Key[] {
   if (inner instanceof z.ZodObject) {
     const keys = below(inner, path && `${path}.`);
     // The absence of a section matters only if it does not stand for its defaults.
-    return absence.optional && absence.fallback === undefined ? [{ path, values: "section", ...absence }, ...keys] : keys;
+    return absence.optional && absence.fallback === undefined
+      ? [{ path, values: "section", ...absence }, ...keys]
+      : keys;
   }
-  if (item instanceof z.ZodObject) return [{ path, values: "list of sections", ...absence }, ...below(item, `${path}[].`)];
+  if (item instanceof z.ZodObject)
+    return [{ path, values: "list of sections", ...absence }, ...below(item, `${path}[].`)];
   const scalar = item ?? inner;
   if (!(scalar instanceof z.ZodString)) throw new Error(`${path}: the reference cannot describe this kind of schema`);
   const values = scalar.description.replace(/^a duration .* from/, "a duration from");
-  return [{ path, values: item ? `list, each ${values}` : values, ...absence }];
+  return [{ path, values: item ? `list (${values})` : values, ...absence }];
 }
 
 const UNITS = Object.entries({ h: 3_600_000, m: 60_000, s: 1000, ms: 1 });
@@ -51,7 +54,9 @@ export function keyRows(schema: z.ZodType, meanings: Readonly<Record<string, Mea
   const keys = keysOf(schema, "");
   const problems = [
     ...keys.filter(({ path }) => !meanings[path]).map(({ path }) => `${path} has no meaning`),
-    ...Object.keys(meanings).filter((name) => !keys.some(({ path }) => path === name)).map((name) => `${name} is no key`),
+    ...Object.keys(meanings)
+      .filter((name) => !keys.some(({ path }) => path === name))
+      .map((name) => `${name} is no key`),
   ];
   if (problems.length > 0) throw new Error(`${problems.join("; ")}: edit hack/reference/configuration.ts`);
   return keys.map((key) => {

@@ -25,7 +25,11 @@ const examples = [
   ...[...manual()].flatMap(([page, text]) =>
     blocksIn(text).map((block) => ({ ...block, place: `${page}:${block.line}` })),
   ),
-  ...filesUnder("examples", /\.ya?ml$/).map((place) => ({ place, language: "yaml", body: readFileSync(repository(place), "utf8") })),
+  ...filesUnder("examples", /\.ya?ml$/).map((place) => ({
+    place,
+    language: "yaml",
+    body: readFileSync(repository(place), "utf8"),
+  })),
 ].filter(({ language }) => ["yaml", "yml", "ini", "toml"].includes(language));
 
 /** What an example that shows only a part of the configuration may take for granted. */
@@ -75,7 +79,9 @@ async function checkObject(object) {
   if (object.kind) return dryRun("create", "--validate=strict", "-f", file);
   if (object.secretFile) return withoutWarnings(loadAgentConfig(file));
   if (Object.keys(object).some((key) => key in managerSchema.shape)) return load(CLOUD_CONF, file);
-  if (object.clusterID) return Promise.all([render(object), object.config && checkObject(object.config)]);
+  // The guide's own ID is invalid on purpose, so that nobody copies it.
+  if (object.clusterID)
+    return Promise.all([render({ ...object, clusterID: "example" }), object.config && checkObject(object.config)]);
   if (object.spec?.template) return checkObject(wholeDeployment(object.spec));
   throw new Error("this is no example that the test knows: give it apiVersion and kind, or teach the test");
 }
@@ -88,7 +94,11 @@ function wholeDeployment({ template, ...spec }) {
     apiVersion: "apps/v1",
     kind: "Deployment",
     metadata: { name: "example" },
-    spec: { selector: { matchLabels: labels }, ...spec, template: { metadata: { labels }, ...template, spec: { ...template.spec, containers } } },
+    spec: {
+      selector: { matchLabels: labels },
+      ...spec,
+      template: { metadata: { labels }, ...template, spec: { ...template.spec, containers } },
+    },
   };
 }
 
@@ -110,7 +120,11 @@ it.each(examples)("accepts the example at $place", async (example) => {
 
 it.each([
   ["yaml", "{ apiVersion: v1, kind: ConfigMap, metadata: { name: a }, date: {} }", /unknown field "date"/],
-  ["yaml", "{ apiVersion: berth-ccm.dev/v1alpha1, kind: InterfacePolicy, metadata: { name: a }, spec: {} }", /Required value/],
+  [
+    "yaml",
+    "{ apiVersion: berth-ccm.dev/v1alpha1, kind: InterfacePolicy, metadata: { name: a }, spec: {} }",
+    /Required value/,
+  ],
   ["yaml", "nodeLifecycle: { deleteNode: false }", /did you mean deleteNodes/],
   ["yaml", "{ secretFile: /etc/berth/secret, masquerade: perhaps }", /expected true or false/],
   ["yaml", "{ clusterID: a, replica: 1 }", /replica/],
