@@ -94,7 +94,7 @@ export const flagsPage = () =>
     listed(loggingFlags),
     `klog's other flags are accepted without effect: ${unlisted(loggingFlags)}.`,
     "## berthctl",
-    "Every command takes these, kubectl's `-A`, and all of `berth-ccm`'s flags, so that a Deployment's arguments can be pasted.",
+    "[Every command](../berthctl/README.md) takes these, kubectl's `-A`, and all of `berth-ccm`'s flags, so that a Deployment's arguments can be pasted.",
     listed(commonFlags),
     ...commands.flatMap(({ name, summary, flags }) => [
       `### berthctl ${name}`,
