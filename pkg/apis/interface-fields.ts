@@ -35,6 +35,3 @@ export const scalerFields = {
   minFreePercent: z.int().min(0).max(100).describe("How much of a batch a `Dynamic` pool keeps free for new pods."),
   maxIPs: z.int().min(1).max(limits.podIPs).describe("The most addresses that a Node gets for its pods."),
 };
-
-export type VnicType = z.infer<typeof vnicType>;
-export type DeviceKind = z.infer<typeof deviceKind>;

@@ -190,6 +190,4 @@ export const interfacePolicySchema = z
 
 /** As the API server sends it, with the defaults filled in. */
 export type InterfacePolicy = KubeObject & z.infer<typeof interfacePolicySchema>;
-export type InterfacePolicyStatus = z.infer<typeof status>;
 export type InterfaceEntry = z.infer<typeof entry>;
-export type CloudReference = z.infer<typeof reference>;

@@ -102,9 +102,6 @@ export const nodeInterfaceSetSchema = z
   );
 
 export type NodeInterfaceSet = KubeObject & z.infer<typeof nodeInterfaceSetSchema>;
-export type NodeInterfaceSetStatus = z.infer<typeof status>;
 export type SetInterface = z.infer<typeof setInterfaceSchema>;
-export type SetDevice = z.infer<typeof device>;
-export type SetPodIPs = z.infer<typeof podIPs>;
 export type PortStatus = z.infer<typeof portStatus>;
 export type LinkStatus = z.infer<typeof linkStatus>;

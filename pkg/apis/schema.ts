@@ -21,7 +21,7 @@ export const list = <Item extends z.ZodType>(item: Item, maxItems: number) => z.
 
 export const timestamp = z.string().meta({ format: "date-time" });
 
-export const generation = z.int().min(0).meta({ format: "int64" });
+const generation = z.int().min(0).meta({ format: "int64" });
 
 export const observedGeneration = generation
   .optional()

@@ -24,7 +24,7 @@ export interface Plan {
   readonly steps: readonly Step[];
 }
 
-export class InvalidPlanError extends Error {
+class InvalidPlanError extends Error {
   override readonly name = "InvalidPlanError";
 }
 

@@ -11,7 +11,7 @@ export interface CloudEvent<Data extends object = object> {
   readonly data: Data;
 }
 
-export const TYPE_PREFIX = "dev.berth-ccm.";
+const TYPE_PREFIX = "dev.berth-ccm.";
 
 interface Occurrence<Data> {
   readonly id: string;

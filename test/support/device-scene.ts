@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { type DeviceEntry, Devices } from "../../pkg/nodeagent/devices/devices.ts";
+import type { DeviceEntry } from "../../pkg/nodeagent/devices/device.ts";
+import { Devices } from "../../pkg/nodeagent/devices/devices.ts";
 import { SETTLE_MS } from "../../pkg/nodeagent/devices/drain.ts";
 import { systemClock } from "../../pkg/runtime/clock.ts";
 import { testEnvironment } from "./environment.ts";

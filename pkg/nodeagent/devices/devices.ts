@@ -12,8 +12,6 @@ import { findRdma } from "./rdma.ts";
 import { PciBus, type WriteAttribute, writeAttribute } from "./sysfs.ts";
 import { Vfio } from "./vfio.ts";
 
-export type { DeviceEntry, DeviceState, HostRoots } from "./device.ts";
-
 const CHECK_DRAIN_MS = 2000;
 
 export interface DevicesOptions {

@@ -36,7 +36,7 @@ export type Ledger = Readonly<z.infer<typeof ledgerSchema>>;
 export const EMPTY_LEDGER: Ledger = { leases: [], recovered: [], freedAt: {}, releasing: [], dropped: [] };
 
 /** Lets connections, conntrack entries and EndpointSlices forget a pod before another has its address. */
-export const COOLING_MS = 30_000;
+const COOLING_MS = 30_000;
 
 /** Signs, other than a lease, that a pod has an address. */
 export interface Sightings {

@@ -12,7 +12,7 @@ import type { Supply } from "./supply.ts";
 import { usageOf, whyEmpty } from "./usage.ts";
 import { type Waiter, WaitingAdds } from "./waiting.ts";
 
-export const ADD_WAIT_MS = 10_000;
+const ADD_WAIT_MS = 10_000;
 /** An address that has cooled wakes nobody. */
 const LOOK_AGAIN_MS = 1000;
 

@@ -2,7 +2,7 @@ import type { PodHost } from "./host.ts";
 import { isCooling, isSighted, type Lease, type Ledger, type Sightings } from "./ledger.ts";
 
 /** A younger lease may belong to a sandbox that is still being set up. */
-export const RECLAIM_AFTER_MS = 2 * 60_000;
+const RECLAIM_AFTER_MS = 2 * 60_000;
 
 /** The leases whose DEL never came. Any one sign of life keeps a lease. */
 export async function lostLeases(

@@ -1,10 +1,10 @@
 import type { Scaler } from "../../apis/node-network-config.ts";
 
 /** Growth waits until demand has been still for this long, so that a burst is one write. The spares serve meanwhile. */
-export const QUIET_MS = 1000;
+const QUIET_MS = 1000;
 /** Half of the time that an ADD waits, which leaves the other half to the cloud. */
-export const GATHER_MS = 5000;
-export const DAMPING_MS = 60_000;
+const GATHER_MS = 5000;
+const DAMPING_MS = 60_000;
 
 export function poolTarget(demand: number, scaler: Scaler, exhausted: boolean): number {
   const { mode, batchSize, minFreePercent, maxIPs } = scaler;

@@ -17,7 +17,7 @@ import { Wiring } from "./wiring.ts";
 
 const REVIEW_MS = 10_000;
 /** After the loss of the lease file: time for `ptp` to route an address that the last run gave out as it stopped. */
-export const RECOVERY_MS = 5000;
+const RECOVERY_MS = 5000;
 
 /** The set's pool entry, with its link once that is configured. */
 export interface PoolNic extends Pick<SetInterface, "portID" | "state"> {
