@@ -3,8 +3,8 @@ import http from "node:http";
 import https from "node:https";
 import { LIMITS, readFileWithin } from "../bounded/read.ts";
 import type { BerthAgentConfig } from "../config/agent.ts";
-import { ConfigError } from "../config/error.ts";
 import { describeError, type Logger } from "../observability/logger.ts";
+import { needed } from "./needed.ts";
 
 type ListenerConfig = Pick<BerthAgentConfig, "listen" | "tls">;
 
@@ -62,13 +62,4 @@ async function readIdentity({ certFile, keyFile }: NonNullable<ListenerConfig["t
     cert: await readFileWithin(certFile, LIMITS.settingsFile),
     key: await readFileWithin(keyFile, LIMITS.settingsFile),
   };
-}
-
-/** Turns a failure into a ConfigError that states the requirement. */
-export async function needed<T>(requirement: string, attempt: () => Promise<T>): Promise<T> {
-  try {
-    return await attempt();
-  } catch (error) {
-    throw new ConfigError([`${requirement} (${describeError(error)})`]);
-  }
 }

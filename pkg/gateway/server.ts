@@ -5,7 +5,8 @@ import type { Environment } from "../runtime/environment.ts";
 import { Agent } from "./agent.ts";
 import type { DataPlane } from "./dataplane.ts";
 import type { IsDown } from "./health/census.ts";
-import { needed, openListener } from "./listener.ts";
+import { openListener } from "./listener.ts";
+import { needed } from "./needed.ts";
 import { routes } from "./routes.ts";
 
 export type ServerConfig = Pick<BerthAgentConfig, "listen" | "secret" | "tls" | "stateDir">;

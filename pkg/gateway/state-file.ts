@@ -3,9 +3,10 @@ import { z } from "zod";
 import { describeError } from "../observability/logger.ts";
 import { pause } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
+import { readIfPresent } from "../runtime/missing.ts";
 import { fullSchema, readJSON } from "../wire/messages.ts";
 import type { Table } from "../wire/table.ts";
-import { readIfPresent, replaceFile } from "../runtime/replace-file.ts";
+import { replaceFile } from "../runtime/replace-file.ts";
 
 const VERSION = 1;
 /** Between saves. A large table is saved less often, so that saving takes about a tenth of the time at most. */

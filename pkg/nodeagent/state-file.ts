@@ -4,14 +4,16 @@ import { z } from "zod";
 import { setInterfaceSchema } from "../apis/node-interface-set.ts";
 import { ConfigError } from "../config/error.ts";
 import { describeError } from "../observability/logger.ts";
-import { readIfPresent, replaceFile } from "../runtime/replace-file.ts";
+import { readIfPresent } from "../runtime/missing.ts";
+import { replaceFile } from "../runtime/replace-file.ts";
 import type { Duty } from "./duties.ts";
 import { type Claim, claimSchema } from "./links/claim.ts";
+import { parseFile, versionField } from "./versioned.ts";
 
 const VERSION = 1;
 
 const fileSchema = z.object({
-  version: z.literal(VERSION, `expected ${VERSION}; a later berth-node may have written this file`),
+  version: versionField(VERSION),
   bootID: z.string(),
   duties: z.array(z.object({ entry: setInterfaceSchema, setUID: z.string() })),
   claims: z.array(claimSchema),
@@ -46,13 +48,11 @@ export class StateFile {
       });
     if (text === undefined) return new StateFile(path, bootID, EMPTY);
     try {
-      const { duties, claims, ...file } = fileSchema.parse(JSON.parse(text.trim()));
+      const { duties, claims, ...file } = parseFile(fileSchema, text);
       return new StateFile(path, bootID, file.bootID === bootID ? { duties, claims } : EMPTY);
     } catch (error) {
-      const [issue] = error instanceof z.ZodError ? error.issues : [];
-      const cause = issue ? `${issue.path.join(".")}: ${issue.message}` : describeError(error);
       const fix = "restore it, or delete it and the links' present settings will count as the host's own";
-      throw new ConfigError([`${path}: cannot be used (${cause}); ${fix}`]);
+      throw new ConfigError([`${path}: cannot be used (${describeError(error)}); ${fix}`]);
     }
   }
 

@@ -19,7 +19,7 @@ import { QueuedDels } from "../../pkg/nodeagent/cni/queued-dels.ts";
 import { ResourceReader } from "../../pkg/openstack/resource.ts";
 import { systemClock } from "../../pkg/runtime/clock.ts";
 import { runCommand } from "../../pkg/runtime/command.ts";
-import { readIfPresent } from "../../pkg/runtime/replace-file.ts";
+import { readIfPresent } from "../../pkg/runtime/missing.ts";
 import { certificate } from "../support/certificates.ts";
 import { testEnvironment } from "../support/environment.ts";
 import { tempDir } from "../support/process.ts";

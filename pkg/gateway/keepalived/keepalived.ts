@@ -6,8 +6,9 @@ import type { Failover } from "../../config/agent.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { runCommand } from "../../runtime/command.ts";
-import { needed } from "../listener.ts";
-import { readIfPresent, replaceFile } from "../../runtime/replace-file.ts";
+import { readIfPresent } from "../../runtime/missing.ts";
+import { replaceFile } from "../../runtime/replace-file.ts";
+import { needed } from "../needed.ts";
 import { hostCIDR, renderVRRPv3, servedAddresses } from "./render.ts";
 
 /** keepalived sends no advertisement while it reloads, so it gets time for one in between. */

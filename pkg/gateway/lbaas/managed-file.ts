@@ -5,8 +5,9 @@ import { describeError } from "../../observability/logger.ts";
 import { pause } from "../../runtime/clock.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { runCommand } from "../../runtime/command.ts";
-import { needed } from "../listener.ts";
-import { readIfPresent, replaceFile } from "../../runtime/replace-file.ts";
+import { readIfPresent } from "../../runtime/missing.ts";
+import { replaceFile } from "../../runtime/replace-file.ts";
+import { needed } from "../needed.ts";
 import type { Model } from "./model.ts";
 
 export interface Content {

@@ -1,11 +1,10 @@
 import type { BerthAgentConfig } from "../../config/agent.ts";
-import { ConfigError } from "../../config/error.ts";
-import { describeError } from "../../observability/logger.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Table } from "../../wire/table.ts";
 import { AddressUse } from "../address-use.ts";
 import { runCommand } from "../../runtime/command.ts";
 import type { Change, DataPlane } from "../dataplane.ts";
+import { needed } from "../needed.ts";
 import { type Counted, droppingForwardChains, readCounters } from "./listings.ts";
 import { probeScript, replaceScript, updateScript } from "./scripts.ts";
 import { DIALECTS, literal } from "./syntax.ts";
@@ -28,12 +27,10 @@ export class Nftables implements DataPlane {
   /** Throws ConfigError unless this host would take berth's rules. Changes nothing. */
   async check(): Promise<void> {
     const { nftables, masquerade } = this.#config;
-    try {
-      await this.#run(replaceScript(nftables.table, { nodes: [], services: new Map() }, masquerade), "--check");
-    } catch (error) {
-      const fix = "install nftables, run with CAP_NET_ADMIN, and give the table a name that is no keyword of nft";
-      throw new ConfigError([`nftables: cannot load rules; ${fix} (${describeError(error)})`]);
-    }
+    const fix = "install nftables, run with CAP_NET_ADMIN, and give the table a name that is no keyword of nft";
+    await needed(`nftables: cannot load rules; ${fix}`, () =>
+      this.#run(replaceScript(nftables.table, { nodes: [], services: new Map() }, masquerade), "--check"),
+    );
   }
 
   /** A drop in any table is final, so only the host's own chains can let berth's traffic through. */

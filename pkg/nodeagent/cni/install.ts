@@ -2,7 +2,7 @@ import { chmod, copyFile, mkdir, open, readdir, rename, rm, stat, utimes, writeF
 import { basename, dirname, join } from "node:path";
 import type { Clock } from "../../runtime/clock.ts";
 import { runCommand } from "../../runtime/command.ts";
-import { readIfPresent } from "../../runtime/replace-file.ts";
+import { readIfPresent } from "../../runtime/missing.ts";
 import { digestOf, ENTRY, type Release } from "./release.ts";
 
 export const PLUGIN = "berth-ipam";

@@ -5,6 +5,7 @@ import { z } from "zod";
 import { LIMITS, readFileWithin } from "../../bounded/read.ts";
 import { type LeaseKey, QUEUED_DEL_VERSION } from "../../cni/protocol.ts";
 import { describeError, type Logger } from "../../observability/logger.ts";
+import { ifPresent } from "../../runtime/missing.ts";
 
 export const leaseKey = z.object({
   network: z.string().min(1),
@@ -30,10 +31,7 @@ export class QueuedDels {
   /** Resolves once every DEL that was queued before the call is applied. A file goes only after its DEL. */
   apply(): Promise<void> {
     return this.#inTurn(async () => {
-      const names = await readdir(this.#directory).catch((error: unknown) => {
-        if (error instanceof Error && "code" in error && error.code === "ENOENT") return [];
-        throw error;
-      });
+      const names = (await ifPresent(readdir(this.#directory))) ?? [];
       for (const name of names.filter((each) => each.endsWith(".json"))) {
         const path = join(this.#directory, name);
         const key = await this.#read(path);

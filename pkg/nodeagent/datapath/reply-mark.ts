@@ -1,5 +1,6 @@
 import type { Clock } from "../../runtime/clock.ts";
 import { CommandError, runCommand } from "../../runtime/command.ts";
+import { isMissing } from "../../runtime/missing.ts";
 
 /** Clear of kube-proxy's 0x4000 and 0x8000. */
 export const REPLY_MARK = 0x80;
@@ -16,8 +17,6 @@ const ruleset = (uplinks: readonly number[]): string => `table ${TABLE} {
   }
 }
 `;
-
-const isMissing = (error: unknown): boolean => error instanceof Error && "code" in error && error.code === "ENOENT";
 
 /**
  * Marks the replies of connections that came in by the primary NIC and were translated, as a NodePort's are. Such a

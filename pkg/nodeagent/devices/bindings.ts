@@ -1,16 +1,28 @@
 import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { readIfPresent, replaceFile } from "../../runtime/replace-file.ts";
+import { z } from "zod";
+import { readIfPresent } from "../../runtime/missing.ts";
+import { replaceFile } from "../../runtime/replace-file.ts";
+import { parseFile, versionField } from "../versioned.ts";
 import { DeviceError } from "./device.ts";
 import { PCI_ADDRESS } from "./sysfs.ts";
 
 const VERSION = 1;
 
-/** The last two end up in paths. */
-const FIELDS = { portID: /./, mac: /./, resourceName: /./, model: /./, pciAddress: PCI_ADDRESS, driver: /^\w[\w.-]*$/ };
+const filled = z.string().min(1);
+const bindingSchema = z.object({
+  portID: filled,
+  mac: filled,
+  resourceName: filled,
+  model: filled,
+  // These two end up in paths.
+  pciAddress: z.string().regex(PCI_ADDRESS),
+  driver: z.string().regex(/^\w[\w.-]*$/),
+});
+const fileSchema = z.object({ version: versionField(VERSION), bindings: z.array(bindingSchema) });
 
 /** A device given to vfio-pci, and the driver that it had. With its link gone, nothing else ties it to its port. */
-export type Binding = Readonly<Record<keyof typeof FIELDS, string>>;
+export type Binding = Readonly<z.infer<typeof bindingSchema>>;
 
 /** The bindings on disk. A file that cannot be read is never overwritten. */
 export class BindingFile {
@@ -23,7 +35,7 @@ export class BindingFile {
   async load(): Promise<readonly Binding[]> {
     try {
       const text = await readIfPresent(this.#path);
-      return text === undefined ? [] : parse(text);
+      return text === undefined ? [] : parseFile(fileSchema, text).bindings;
     } catch (cause) {
       const message = `VFIO devices stay as they are until ${this.#path} is repaired, or removed and the Node rebooted`;
       throw new DeviceError("StateUnusable", message, { cause });
@@ -49,22 +61,4 @@ export class BindingFile {
       throw new DeviceError("StateUnusable", `cannot write ${this.#path}; --state-dir must be writable`, { cause });
     }
   }
-}
-
-const member = (value: unknown, key: string): unknown =>
-  typeof value === "object" && value !== null ? Reflect.get(value, key) : undefined;
-
-const isBinding = (value: unknown): value is Binding =>
-  Object.entries(FIELDS).every(([key, pattern]) => {
-    const field = member(value, key);
-    return typeof field === "string" && pattern.test(field);
-  });
-
-/** By hand, because a schema library would cost every Node memory for six strings. */
-function parse(text: string): readonly Binding[] {
-  const content: unknown = JSON.parse(text.replace(/^\uFEFF/, ""));
-  const [version, bindings] = [member(content, "version"), member(content, "bindings")];
-  if (version !== VERSION) throw new Error(`it has version ${JSON.stringify(version)}; this agent reads ${VERSION}`);
-  if (Array.isArray(bindings) && bindings.every(isBinding)) return bindings;
-  throw new Error(`"bindings" must be a list whose items have a valid ${Object.keys(FIELDS).join(", ")}`);
 }

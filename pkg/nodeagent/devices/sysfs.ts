@@ -1,6 +1,7 @@
 import { constants } from "node:fs";
 import { readdir, readFile, readlink, realpath, stat, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { ifPresent } from "../../runtime/missing.ts";
 import { DeviceError } from "./device.ts";
 
 export const PCI_ADDRESS = /^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$/;
@@ -10,16 +11,6 @@ export type WriteAttribute = (path: string, text: string) => Promise<void>;
 
 /** Never creates a file, so a wrong --sysfs is an error. */
 export const writeAttribute: WriteAttribute = (path, text) => writeFile(path, text, { flag: constants.O_WRONLY });
-
-/** Undefined if the path does not exist. Any other failure is thrown. */
-export async function ifPresent<T>(reading: Promise<T>): Promise<T | undefined> {
-  try {
-    return await reading;
-  } catch (error) {
-    if (error instanceof Error && "code" in error && error.code === "ENOENT") return undefined;
-    throw error;
-  }
-}
 
 export const exists = async (path: string): Promise<boolean> => (await ifPresent(stat(path))) !== undefined;
 

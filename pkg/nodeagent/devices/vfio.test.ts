@@ -229,8 +229,8 @@ describe("restoring", () => {
 describe("the state file", () => {
   test.each([
     ["cut short", (text: string) => text.slice(0, 40), "vfio.json"],
-    ["of a later version", (text: string) => text.replace('"version": 1', '"version": 2'), "version 2"],
-    ["with a path for a driver", (text: string) => text.replace("iavf", "../iavf"), "valid portID"],
+    ["of a later version", (text: string) => text.replace('"version": 1', '"version": 2'), "a later berth-node"],
+    ["with a path for a driver", (text: string) => text.replace("iavf", "../iavf"), "bindings.0.driver"],
   ])("%s is kept, and stops only VFIO", async (_, spoil, hint) => {
     const { scene, host } = await setUp();
     host.plug({ link: "b", address: "0000:00:06.0", verbs: 0 });

@@ -3,7 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { type Family, familyOf } from "../../net/address.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { runCommand } from "../../runtime/command.ts";
-import { readIfPresent } from "../../runtime/replace-file.ts";
+import { readIfPresent } from "../../runtime/missing.ts";
 import { readLinks, readRoutes, readRules, readUplinks } from "./ip-output.ts";
 import { type Network, PROTOCOL, type Setting, type Step, SYSCTLS } from "./network.ts";
 

@@ -1,5 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
 import { endianness } from "node:os";
+import { isMissing } from "../../runtime/missing.ts";
 
 /** What the kernel knows of the Node's pods, whatever the agent has forgotten. */
 export interface PodHost {
@@ -25,6 +26,6 @@ export const podHost: PodHost = {
   hasNamespace: (path) =>
     stat(path).then(
       () => true,
-      (error: unknown) => !(error instanceof Error && "code" in error && error.code === "ENOENT"),
+      (error: unknown) => !isMissing(error),
     ),
 };

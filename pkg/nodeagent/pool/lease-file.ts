@@ -5,13 +5,15 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { describeError } from "../../observability/logger.ts";
 import type { Environment } from "../../runtime/environment.ts";
-import { readIfPresent, replaceFile } from "../../runtime/replace-file.ts";
+import { readIfPresent } from "../../runtime/missing.ts";
+import { replaceFile } from "../../runtime/replace-file.ts";
+import { parseFile, versionField } from "../versioned.ts";
 import { EMPTY_LEDGER, type Ledger, ledgerSchema } from "./ledger.ts";
 
 const VERSION = 1;
 
 const fileSchema = z.object({
-  version: z.literal(VERSION, `expected ${VERSION}; a later berth-node may have written this file`),
+  version: versionField(VERSION),
   ...ledgerSchema.shape,
 });
 
@@ -45,11 +47,10 @@ export async function openLeaseFile(directory: string, env: Environment): Promis
 
 async function parseOrSetAside(path: string, text: string, { log, clock }: Environment): Promise<Ledger | undefined> {
   try {
-    const { version: _, ...ledger } = fileSchema.parse(JSON.parse(text.trim()));
+    const { version: _, ...ledger } = parseFile(fileSchema, text);
     return ledger;
   } catch (error) {
-    const [issue] = error instanceof z.ZodError ? error.issues : [];
-    const cause = issue ? `${issue.path.join(".")}: ${issue.message}` : describeError(error);
+    const cause = describeError(error);
     const keptAs = `${path}.unusable-${clock.now()}-${randomUUID().slice(0, 8)}`;
     await rename(path, keptAs);
     log.warn("Set the lease file aside; the addresses in use are recovered from the Node's pods", { cause, keptAs });
