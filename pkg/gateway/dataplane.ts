@@ -22,10 +22,18 @@ export interface DataPlane {
 export const replacedBy = (change: Change, table: Table): Frontend[] =>
   [...change.services.keys()].flatMap((key) => table.services.get(key) ?? []);
 
-/** Makes the change in a table's Services. */
-export function writeServices(services: Map<string, readonly Frontend[]>, change: Change): void {
+/** A table that its holder changes in place. */
+export interface OwnTable extends Table {
+  nodes: readonly string[];
+  readonly services: Map<string, readonly Frontend[]>;
+}
+
+export const copyOf = ({ nodes, services }: Table): OwnTable => ({ nodes, services: new Map(services) });
+
+export function makeChange(table: OwnTable, change: Change): void {
   for (const [key, frontends] of change.services) {
-    if (frontends.length > 0) services.set(key, frontends);
-    else services.delete(key);
+    if (frontends.length > 0) table.services.set(key, frontends);
+    else table.services.delete(key);
   }
+  table.nodes = change.nodes ?? table.nodes;
 }

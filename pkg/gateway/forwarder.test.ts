@@ -4,7 +4,7 @@ import { testEnvironment } from "../../test/support/environment.ts";
 import { useFakeTime } from "../../test/support/time.ts";
 import { systemClock } from "../runtime/clock.ts";
 import type { Frontend, Table } from "../wire/table.ts";
-import { type Change, writeServices } from "./dataplane.ts";
+import { type Change, makeChange } from "./dataplane.ts";
 import { Forwarder } from "./forwarder.ts";
 import type { Question, Reply } from "./health/probe.ts";
 
@@ -40,8 +40,7 @@ async function forwarding(
   async function update(_table: Table, change: Change) {
     if (world.refusing) throw new Error("nft was told to refuse");
     world.changes.push(change);
-    world.nodes = change.nodes ?? world.nodes;
-    writeServices(world.services, change);
+    makeChange(world, change);
   }
   async function probe(question: Question) {
     world.asked.push(question);

@@ -4,7 +4,7 @@ import { describeError } from "../observability/logger.ts";
 import type { Environment } from "../runtime/environment.ts";
 import type { Frontend, Table } from "../wire/table.ts";
 import { ConnectionCounts } from "./connection-counts.ts";
-import { type Change, type DataPlane, writeServices } from "./dataplane.ts";
+import { type Change, type DataPlane, makeChange, type OwnTable } from "./dataplane.ts";
 import { BackendHealth } from "./health/backend-health.ts";
 import type { IsDown } from "./health/census.ts";
 import { type Probe, prober } from "./health/probe.ts";
@@ -16,11 +16,6 @@ interface Parts {
   readonly rules: DataPlane & Pick<Nftables, "connections">;
   readonly flows: Pick<UDPFlows, "follow" | "close">;
   readonly probe: Probe;
-}
-
-interface OwnTable extends Table {
-  nodes: readonly string[];
-  readonly services: Map<string, readonly Frontend[]>;
 }
 
 /** Throws ConfigError unless this host would take berth's rules, and warns of what would keep them from working. */
@@ -92,7 +87,7 @@ export class Forwarder implements DataPlane {
     await enforce(rotation);
     this.#counts.follow(this.#wanted, change);
     this.#health.follow(this.#wanted, change);
-    commit(this.#wanted, change);
+    makeChange(this.#wanted, change);
     this.#enforced(rotation);
     // A backend that this change shares with another Service may have changed its state while nft ran.
     if (this.#outdated) this.#outdate([...change.services.keys()]);
@@ -100,7 +95,7 @@ export class Forwarder implements DataPlane {
 
   #enforced(rotation: Change): void {
     this.#parts.flows.follow(this.#inForce, rotation);
-    commit(this.#inForce, rotation);
+    makeChange(this.#inForce, rotation);
   }
 
   #outdate(whose: readonly string[] | "nodes"): void {
@@ -127,9 +122,4 @@ export class Forwarder implements DataPlane {
       this.#failure = new Error(`cannot change the backends in rotation: ${describeError(error)}`, { cause: error });
     }
   }
-}
-
-function commit(table: OwnTable, change: Change): void {
-  writeServices(table.services, change);
-  table.nodes = change.nodes ?? table.nodes;
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Refusal, type Update } from "../wire/messages.ts";
 import { type Frontend, frontendName, type Table } from "../wire/table.ts";
-import { type Change, writeServices } from "./dataplane.ts";
+import { type Change, copyOf, makeChange } from "./dataplane.ts";
 
 /** The gateway's table, indexed so that checking and making a change cost only as much as the change. */
 export class HeldTable implements Table {
@@ -36,9 +36,9 @@ export class HeldTable implements Table {
 
   /** A copy of the table as it would be after the change. */
   preview(change: Change): Table {
-    const services = new Map(this.services);
-    writeServices(services, change);
-    return { nodes: change.nodes ?? this.nodes, services };
+    const copy = copyOf(this);
+    makeChange(copy, change);
+    return copy;
   }
 
   commit(change: Change): void {
@@ -48,7 +48,6 @@ export class HeldTable implements Table {
     for (const [key, frontends] of change.services) {
       for (const frontend of frontends) this.#owners.set(frontendName(frontend), key);
     }
-    writeServices(this.services, change);
-    this.nodes = change.nodes ?? this.nodes;
+    makeChange(this, change);
   }
 }

@@ -1,6 +1,7 @@
 import type { IncomingMessage, RequestListener } from "node:http";
 import { describeError } from "../observability/logger.ts";
 import type { Environment } from "../runtime/environment.ts";
+import { Refusal } from "../wire/messages.ts";
 
 export interface Reply {
   readonly status: number;
@@ -45,6 +46,10 @@ export function router(routes: Readonly<Record<string, Route>>, { log, metrics }
       });
   };
 }
+
+/** What the caller may be told of a failure. */
+export const asRefusal = (error: unknown): Refusal =>
+  error instanceof Refusal ? error : new Refusal("failed", "see the gateway's log");
 
 /** Anyone who reaches the port can cause a refusal, so the returned function logs each reason only now and then. */
 export function refusalLog({ log, clock }: Environment) {

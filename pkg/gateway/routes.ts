@@ -16,7 +16,7 @@ import { REPORT_PATH, type Report } from "../wire/report.ts";
 import { digestOf, verifyReadToken, verifyToken } from "../wire/token.ts";
 import type { Agent } from "./agent.ts";
 import type { IsDown } from "./health/census.ts";
-import { READING, type Reply, type Route, refusalLog, router } from "./router.ts";
+import { asRefusal, READING, refusalLog, type Reply, type Route, router } from "./router.ts";
 
 export function routes(agent: Agent, isDown: IsDown, secret: Secret, env: Environment): RequestListener {
   const health = (): Reply => ({ status: agent.problem === undefined ? 200 : 503, body: `${agent.problem ?? "ok"}\n` });
@@ -34,9 +34,6 @@ const JSON_TYPE = { "content-type": "application/json" };
 
 const tokenOf = ({ headers }: IncomingMessage): string =>
   /^Bearer (\S+)$/i.exec(headers.authorization ?? "")?.[1] ?? "";
-
-const asRefusal = (error: unknown): Refusal =>
-  error instanceof Refusal ? error : new Refusal("failed", "see the gateway's log");
 
 function reportRoute(report: () => Report, secret: Secret, env: Environment): Route["reply"] {
   const log = refusalLog(env);

@@ -31,3 +31,6 @@ export function canonicalCIDR(text: string): string | undefined {
 export function familyOf(address: string): Family {
   return address.includes(":") ? "IPv6" : "IPv4";
 }
+
+/** The CIDR that holds only this address. */
+export const hostCIDR = (address: string): string => `${address}/${familyOf(address) === "IPv4" ? 32 : 128}`;

@@ -1,10 +1,9 @@
 import { createHash } from "node:crypto";
 import type { JWTPayload } from "jose";
-import { JOSEError, JWTExpired } from "jose/errors";
 import { SignJWT } from "jose/jwt/sign";
-import { jwtVerify } from "jose/jwt/verify";
 import { z } from "zod";
 import { describeIssues, generationSchema, Refusal } from "./messages.ts";
+import { signedClaims } from "./signed.ts";
 
 /** Keeps a token of another protocol that shares the key from passing as one of this, and the other way round. */
 const TYPES = { table: "berth-v1+jwt", read: "berth-read-v1+jwt" };
@@ -48,18 +47,12 @@ export const verifyReadToken = (token: string, keys: Keys, nowMs: number): Promi
 /** The claims of an unexpired token that one of the keys has signed. Throws Refusal. */
 async function verify<T>(typ: string, schema: z.ZodType<T>, token: string, keys: Keys, nowMs: number): Promise<T> {
   const options = { algorithms: [ALGORITHM], typ, currentDate: new Date(nowMs) };
-  for (const key of keys) {
-    try {
-      const claims = schema.safeParse((await jwtVerify(token, key, options)).payload);
-      if (claims.success) return claims.data;
-      throw new Refusal("malformed", `in the token, ${describeIssues(claims.error)}`);
-    } catch (error) {
-      if (error instanceof JWTExpired) {
-        const time = options.currentDate.toISOString();
-        throw new Refusal("expired", `the token has expired by the gateway's clock (${time}); check both hosts' time`);
-      }
-      if (!(error instanceof JOSEError)) throw error;
-    }
-  }
-  throw new Refusal("forged", "the request is not signed with a key of the gateway's; give both sides the same secret");
+  const time = options.currentDate.toISOString();
+  const payload = await signedClaims(token, keys, options, {
+    expired: `the token has expired by the gateway's clock (${time}); check both hosts' time`,
+    forged: "the request is not signed with a key of the gateway's; give both sides the same secret",
+  });
+  const claims = schema.safeParse(payload);
+  if (claims.success) return claims.data;
+  throw new Refusal("malformed", `in the token, ${describeIssues(claims.error)}`);
 }

@@ -1,9 +1,9 @@
 import type { Failover } from "../../config/agent.ts";
 import { describeError, type Logger } from "../../observability/logger.ts";
 import type { Environment } from "../../runtime/environment.ts";
-import type { Frontend, Table } from "../../wire/table.ts";
+import type { Table } from "../../wire/table.ts";
 import { AddressUse } from "../address-use.ts";
-import { type Change, type DataPlane, writeServices } from "../dataplane.ts";
+import { type Change, copyOf, type DataPlane, makeChange, type OwnTable } from "../dataplane.ts";
 import { Keepalived } from "./keepalived.ts";
 
 type Step = () => Promise<void>;
@@ -26,7 +26,7 @@ class Announcer implements DataPlane {
   readonly #keepalived: Keepalived;
   readonly #log: Logger;
   /** A copy to go back to. Undefined until a table has been put in force. */
-  #table: { nodes: Table["nodes"]; readonly services: Map<string, readonly Frontend[]> } | undefined;
+  #table: OwnTable | undefined;
   #use = new AddressUse();
 
   constructor(rules: DataPlane, keepalived: Keepalived, log: Logger) {
@@ -38,7 +38,7 @@ class Announcer implements DataPlane {
   async replace(table: Table): Promise<void> {
     await this.#move(addressesOf(table), () => this.#rules.replace(table));
     this.#use = new AddressUse(table);
-    this.#table = { nodes: table.nodes, services: new Map(table.services) };
+    this.#table = copyOf(table);
   }
 
   async update(table: Table, change: Change): Promise<void> {
@@ -52,9 +52,7 @@ class Announcer implements DataPlane {
       await this.#move(next, changeRules);
     }
     shift.commit();
-    if (!this.#table) return;
-    writeServices(this.#table.services, change);
-    this.#table.nodes = change.nodes ?? this.#table.nodes;
+    if (this.#table) makeChange(this.#table, change);
   }
 
   async verify(): Promise<void> {

@@ -3,13 +3,14 @@ import { networkInterfaces } from "node:os";
 import { dirname } from "node:path";
 import { Gauge } from "prom-client";
 import type { Failover } from "../../config/agent.ts";
+import { hostCIDR } from "../../net/address.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { runCommand } from "../../runtime/command.ts";
 import { readIfPresent } from "../../runtime/missing.ts";
 import { replaceFile } from "../../runtime/replace-file.ts";
 import { needed } from "../needed.ts";
-import { hostCIDR, renderVRRPv3, servedAddresses } from "./render.ts";
+import { renderVRRPv3, servedAddresses } from "./render.ts";
 
 /** keepalived sends no advertisement while it reloads, so it gets time for one in between. */
 const RELOAD_GAP_MS = 100;

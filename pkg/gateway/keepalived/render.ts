@@ -1,4 +1,4 @@
-import { canonicalAddress, familyOf } from "../../net/address.ts";
+import { canonicalAddress, familyOf, hostCIDR } from "../../net/address.ts";
 
 // All of this has been checked already. It is checked again here, where text becomes the file of a daemon run by root.
 
@@ -58,9 +58,6 @@ export function servedAddresses(text: string): Set<string> {
   const [, served = ""] = text.split("virtual_ipaddress_excluded");
   return new Set(served.match(/(?<![\da-f.:])[\da-f.:]+(?=\/\d+ dev )/g));
 }
-
-/** An address as keepalived puts it on the interface. */
-export const hostCIDR = (address: string): string => `${address}/${familyOf(address) === "IPv4" ? 32 : 128}`;
 
 function instance(name: string, member: Member, settings: readonly string[]): string {
   const lines = block(`vrrp_instance ${name}`, [

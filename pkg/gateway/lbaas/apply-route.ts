@@ -5,7 +5,7 @@ import { readKeys, type Secret } from "../../config/secret.ts";
 import type { Environment } from "../../runtime/environment.ts";
 import { LBAAS_MAX_BODY_BYTES, LBAAS_MEDIA_TYPE } from "../../wire/lbaas.ts";
 import { Refusal } from "../../wire/messages.ts";
-import { type Reply, type Route, refusalLog } from "../router.ts";
+import { asRefusal, refusalLog, type Reply, type Route } from "../router.ts";
 import type { Applier } from "./applier.ts";
 import { Admission, authenticate } from "./tokens.ts";
 
@@ -43,7 +43,7 @@ export function applyRoute(applier: Applier, secret: Secret, env: Environment): 
       await applier.apply(admission.admit(payload));
       return { status: 200, body: "success" };
     } catch (error) {
-      const { reason, message } = error instanceof Refusal ? error : new Refusal("failed", "see the gateway's log");
+      const { reason, message } = asRefusal(error);
       report(reason, error, request);
       return { status: reason === "failed" ? 500 : 400, body: message };
     }

@@ -1,5 +1,6 @@
 import { familyOf } from "../../net/address.ts";
 import type { LbaasConfig, LbaasForward } from "../../wire/lbaas.ts";
+import { frontendName } from "../../wire/table.ts";
 import { Policies, type Target } from "./policies.ts";
 import type { Sources } from "./sources.ts";
 
@@ -43,7 +44,7 @@ export function modelOf(config: LbaasConfig): Model {
     .flatMap(({ address, ports }) => ports.flatMap((port) => readForward(address, port, warnings)));
   const forwards = new Map<string, Forward>();
   for (const forward of inKeyOrder(wanted.map((one) => [JSON.stringify(one), one]))) {
-    const name = `${forward.protocol} port ${forward.port} of ${forward.address}`;
+    const name = frontendName(forward);
     if (forwards.has(name)) warnings.add(`${name} is listed more than once; one entry is served`);
     else forwards.set(name, forward);
   }

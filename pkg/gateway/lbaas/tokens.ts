@@ -1,9 +1,8 @@
-import { JOSEError, JWTExpired } from "jose/errors";
-import { jwtVerify } from "jose/jwt/verify";
 import { z } from "zod";
 import type { Clock } from "../../runtime/clock.ts";
 import { LBAAS_CLAIM, type LbaasConfig, lbaasConfigSchema } from "../../wire/lbaas.ts";
 import { describeIssues, Refusal } from "../../wire/messages.ts";
+import { signedClaims } from "../../wire/signed.ts";
 
 const ALGORITHMS = ["HS256", "HS384", "HS512"];
 /** The longest `token-lifetime`. After that, every older token has expired. */
@@ -12,17 +11,12 @@ const MEMORY_MS = 120_000;
 const claimsSchema = z.object({ exp: z.int(), [LBAAS_CLAIM]: lbaasConfigSchema });
 
 /** The claims of an unexpired token that one of the keys has signed, unchecked. Throws Refusal. */
-export async function authenticate(token: string, keys: readonly Uint8Array[], nowMs: number): Promise<unknown> {
-  const currentDate = new Date(nowMs);
-  for (const key of keys) {
-    try {
-      return (await jwtVerify(token, key, { algorithms: ALGORITHMS, currentDate })).payload;
-    } catch (error) {
-      if (error instanceof JWTExpired) throw new Refusal("expired", "the token has expired; check both hosts' time");
-      if (!(error instanceof JOSEError)) throw error;
-    }
-  }
-  throw new Refusal("forged", "the body is not a valid token signed with shared-secret");
+export function authenticate(token: string, keys: readonly Uint8Array[], nowMs: number): Promise<unknown> {
+  const options = { algorithms: ALGORITHMS, currentDate: new Date(nowMs) };
+  return signedClaims(token, keys, options, {
+    expired: "the token has expired; check both hosts' time",
+    forged: "the body is not a valid token signed with shared-secret",
+  });
 }
 
 /**

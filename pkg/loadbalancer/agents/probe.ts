@@ -3,6 +3,7 @@ import type { GatewayConfig } from "../../config/config.ts";
 import { describeError } from "../../observability/logger.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { withDeadline } from "../../runtime/signals.ts";
+import { skewOf } from "../../runtime/skew.ts";
 import { LBAAS_PATH } from "../../wire/lbaas.ts";
 import { answerSchema, readJSON, TABLE_PATH } from "../../wire/messages.ts";
 import { REPORT_PATH, type Report, reportSchema } from "../../wire/report.ts";
@@ -44,9 +45,7 @@ async function probe(url: string, config: ProbeConfig, clock: Clock, signal: Abo
     const finding = await withDeadline({ clock, ms: DEADLINE_MS, what: "the request" }, signal, (bounded) =>
       identify(config, async (path, sign) => {
         const response = await connection.send({ path, deadlineMs: DEADLINE_MS, sign }, bounded);
-        const time = Date.parse(response.headers.date ?? "");
-        // The header drops the fraction of its second.
-        if (Number.isFinite(time)) clockAheadMs = time + 500 - clock.now();
+        clockAheadMs = skewOf(response.headers.date, clock.now()) ?? clockAheadMs;
         return response;
       }),
     );

@@ -1,4 +1,5 @@
 import { isIPv4 } from "node:net";
+import pLimit from "p-limit";
 import { Counter } from "prom-client";
 import { canonicalCIDR } from "../../net/address.ts";
 import { describeError } from "../../observability/logger.ts";
@@ -25,8 +26,8 @@ export class Datapath {
   readonly #env: Environment;
   readonly #mark: ReplyMark;
   readonly #repairs: Counter;
+  readonly #inTurn = pLimit(1);
   #state: State = { kind: "unknown" };
-  #last: Promise<unknown> = Promise.resolve();
 
   constructor(env: Environment) {
     this.#env = env;
@@ -110,12 +111,6 @@ export class Datapath {
       count: changes.length,
       changes: changes.slice(0, LOGGED).join("; "),
     });
-  }
-
-  #inTurn(work: () => Promise<void>): Promise<void> {
-    const result = this.#last.then(work);
-    this.#last = result.catch(() => {});
-    return result;
   }
 }
 

@@ -1,5 +1,5 @@
 /** What the host needs so that pods with addresses of one NIC's port are reached by that NIC, and leave by it. */
-import { alone } from "../links/ip-output.ts";
+import { hostCIDR } from "../../net/address.ts";
 import { primaryLinks } from "../links/match.ts";
 import {
   addressOf,
@@ -56,7 +56,7 @@ const tableOf = (link: Link): number => FIRST_TABLE + link.index;
 const ruleOf = (link: Link, address: string): Rule => ({
   family,
   priority: PRIORITY.fromPod,
-  from: alone(address),
+  from: hostCIDR(address),
   table: tableOf(link),
 });
 
@@ -109,9 +109,9 @@ function needsOf({ hostIP, subnet, gateway, leased }: PodNetwork, link: Link, ho
   const rules: Rule[] = [
     { family, priority: PRIORITY.toLocalPods, to: subnet, table: MAIN_TABLE, suppress: 31 },
     { family, priority: PRIORITY.replies, mark: REPLY_MARK, table: MAIN_TABLE },
-    { family, priority: PRIORITY.fromHostIP, from: alone(hostIP), table: tableOf(link) },
+    { family, priority: PRIORITY.fromHostIP, from: hostCIDR(hostIP), table: tableOf(link) },
     ...leased.map((address) => ruleOf(link, address)),
-    ...own.rules.filter(({ from }) => from !== alone(hostIP)),
+    ...own.rules.filter(({ from }) => from !== hostCIDR(hostIP)),
   ];
   const present = link.addresses.some((address) => addressOf(address.cidr) === hostIP);
   return {
@@ -130,7 +130,7 @@ function recordedBy({ from, table }: Rule, { links }: Host) {
     .filter((link) => tableOf(link) === table)
     .flatMap(({ name, addresses }) =>
       addresses
-        .filter(({ cidr, leased }) => !leased && alone(addressOf(cidr)) === from)
+        .filter(({ cidr, leased }) => !leased && hostCIDR(addressOf(cidr)) === from)
         .map(({ cidr }) => ({ link: name, cidr })),
     );
 }

@@ -1,7 +1,7 @@
 /** Reads what `ip -json -Numeric` prints. */
 import { z } from "zod";
-import { canonicalAddress, canonicalCIDR, type Family, familyOf } from "../../net/address.ts";
-import { type Link, type Route, type Rule } from "./network.ts";
+import { canonicalAddress, canonicalCIDR, type Family, hostCIDR } from "../../net/address.ts";
+import { everywhere, type Link, type Route, type Rule } from "./network.ts";
 
 const GLOBAL_SCOPE = "0";
 const optional = z.string().optional();
@@ -49,12 +49,9 @@ const rulesSchema = z.array(
   }),
 );
 
-export const everywhere = (family: Family): string => (family === "IPv4" ? "0.0.0.0/0" : "::/0");
-export const alone = (address: string): string => `${address}/${familyOf(address) === "IPv4" ? 32 : 128}`;
-
 /** `ip` leaves the length off a single address. */
 function range(text: string, bits?: number): string {
-  const cidr = bits === undefined ? (text.includes("/") ? text : alone(text)) : `${text}/${bits}`;
+  const cidr = bits === undefined ? (text.includes("/") ? text : hostCIDR(text)) : `${text}/${bits}`;
   return canonicalCIDR(cidr) ?? cidr;
 }
 

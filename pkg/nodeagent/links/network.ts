@@ -93,3 +93,5 @@ export interface Network {
 }
 
 export const addressOf = (cidr: string): string => cidr.replace(/\/\d+$/, "");
+
+export const everywhere = (family: Family): string => (family === "IPv4" ? "0.0.0.0/0" : "::/0");

@@ -1,11 +1,11 @@
 /** Source routing: a table for each NIC and the rules that lead to it. The main table is never written. */
 import type { SetInterface } from "../../apis/node-interface-set.ts";
-import { canonicalAddress, canonicalCIDR, type Family, familyOf } from "../../net/address.ts";
+import { canonicalAddress, canonicalCIDR, type Family, familyOf, hostCIDR } from "../../net/address.ts";
 import { isInside, overlap } from "../../net/ranges.ts";
-import { alone, everywhere } from "./ip-output.ts";
 import { addressesOf, primaryLinks } from "./match.ts";
 import {
   addressOf,
+  everywhere,
   type Host,
   type Link,
   MAIN_TABLE,
@@ -95,11 +95,11 @@ export function routingOf(
   });
   const via = canonicalAddress((family === "IPv4" ? entry.gateway : entry.gateway6) ?? "");
   if (via !== undefined) {
-    if (!isInside(alone(via), subnets)) routes.push({ table, link: link.name, to: alone(via) });
+    if (!isInside(hostCIDR(via), subnets)) routes.push({ table, link: link.name, to: hostCIDR(via) });
     routes.push({ table, link: link.name, to: everywhere(family), via });
   }
 
-  const from = (cidr: string) => ({ family, from: alone(addressOf(cidr)) });
+  const from = (cidr: string) => ({ family, from: hostCIDR(addressOf(cidr)) });
   // A subnet that the primary NIC shares is reached by this one only from this one's address.
   const ownSubnets = subnets.filter((subnet) => overlap([subnet], primary.map(subnetOf)).length === 0);
   const rules: Rule[] = [

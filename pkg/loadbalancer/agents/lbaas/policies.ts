@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { groupBy } from "../../../runtime/group-by.ts";
 import type { LbaasConfig, LbaasRule } from "../../../wire/lbaas.ts";
 
 /** One port of one backend that only these IPv4 clients may reach. */
@@ -18,8 +19,7 @@ const LAST_PORT = 65_535;
  * unique and safe as a chain's name whatever the cluster's policies are called.
  */
 export function policiesFor(restrictions: Iterable<Restriction>): Omit<LbaasConfig, "ingress"> {
-  const byAddress = new Map<string, Restriction[]>();
-  for (const one of restrictions) append(byAddress, one.address, one);
+  const byAddress = groupBy(restrictions, ({ address }) => address);
   const policies = new Map<string, readonly LbaasRule[]>();
   const assignments = [...byAddress.keys()].sort().map((address) => {
     const rules = rulesOf(byAddress.get(address) ?? []);
@@ -39,15 +39,14 @@ export function policiesFor(restrictions: Iterable<Restriction>): Omit<LbaasConf
  */
 function rulesOf(restrictions: readonly Restriction[]): LbaasRule[] {
   const sorted = restrictions.toSorted((a, b) => a.protocol.localeCompare(b.protocol) || a.port - b.port);
-  const byClients = new Map<string, PortFilter[]>();
   // A rule without blocks would admit everyone, so a port that admits nobody gets none.
-  for (const { protocol, port, clients } of sorted)
-    if (clients.length > 0) append(byClients, clients.join(), { protocol, port });
+  const admitting = sorted.filter(({ clients }) => clients.length > 0);
+  const byClients = groupBy(admitting, ({ clients }) => clients.join());
   return [
     { "ipblock-filters": [], "port-filters": [...otherPorts("TCP", sorted), ...otherPorts("UDP", sorted)] },
     ...Array.from(byClients, ([clients, ports]) => ({
       "ipblock-filters": clients.split(",").map((allow) => ({ allow, block: [] })),
-      "port-filters": ports,
+      "port-filters": ports.map(({ protocol, port }) => ({ protocol, port })),
     })),
   ];
 }
@@ -60,10 +59,4 @@ function otherPorts(protocol: Restriction["protocol"], sorted: readonly Restrict
     if (port === last) return [{ protocol, port }];
     return port < last ? [{ protocol, port, "end-port": last }] : [];
   });
-}
-
-export function append<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
 }

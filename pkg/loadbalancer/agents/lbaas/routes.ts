@@ -1,8 +1,8 @@
 import type { Notice } from "../../../cloudprovider/loadbalancer.ts";
 import { familyOf } from "../../../net/address.ts";
 import { disjointRanges } from "../../../net/ranges.ts";
+import { groupBy } from "../../../runtime/group-by.ts";
 import type { Endpoint, Frontend } from "../../../wire/table.ts";
-import { append } from "./policies.ts";
 
 /** A frontend, cut down to what one forward of a ch-k8s-lbaas agent can say. */
 export interface Route {
@@ -63,8 +63,7 @@ export function routesOf(
 }
 
 /** The commonest port comes first, and of equals the lowest. */
-function byPort(endpoints: readonly Endpoint[]): [number, Endpoint[]][] {
-  const groups = new Map<number, Endpoint[]>();
-  for (const endpoint of endpoints) append(groups, endpoint.port, endpoint);
+function byPort(endpoints: readonly Endpoint[]): [number, readonly Endpoint[]][] {
+  const groups = groupBy(endpoints, ({ port }) => port);
   return [...groups].sort(([a, some], [b, others]) => others.length - some.length || a - b);
 }

@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { familyOf } from "../../../net/address.ts";
 import { overlap } from "../../../net/ranges.ts";
+import { groupBy } from "../../../runtime/group-by.ts";
 import type { LbaasConfig, LbaasForward } from "../../../wire/lbaas.ts";
 import type { Table } from "../../../wire/table.ts";
 import type { Shortfall, Shortfalls } from "../dialect.ts";
-import { append, policiesFor, type Restriction } from "./policies.ts";
+import { policiesFor, type Restriction } from "./policies.ts";
 import { clientsOf, FIX, type Route, routesOf } from "./routes.ts";
 
 export interface Translation {
@@ -79,15 +80,16 @@ function restrictionsOf(routes: readonly Route[]): Iterable<Restriction> {
 }
 
 function ingressOf(routes: readonly Route[]): LbaasConfig["ingress"] {
-  const forwards = new Map<string, LbaasForward[]>();
   const sorted = routes.toSorted((a, b) => a.frontend.port - b.frontend.port || a.protocol.localeCompare(b.protocol));
-  for (const { frontend, protocol, port, backends } of sorted) {
-    append(forwards, frontend.address, {
-      protocol,
-      "inbound-port": frontend.port,
-      "destination-addresses": [...new Set(backends.map(({ address }) => address))].sort(),
-      "destination-port": port,
-    });
-  }
-  return [...forwards.keys()].sort().map((address) => ({ address, ports: forwards.get(address) ?? [] }));
+  const byAddress = groupBy(sorted, ({ frontend }) => frontend.address);
+  return [...byAddress.keys()]
+    .sort()
+    .map((address) => ({ address, ports: byAddress.get(address)?.map(forwardOf) ?? [] }));
 }
+
+const forwardOf = ({ frontend, protocol, port, backends }: Route): LbaasForward => ({
+  protocol,
+  "inbound-port": frontend.port,
+  "destination-addresses": [...new Set(backends.map(({ address }) => address))].sort(),
+  "destination-port": port,
+});
