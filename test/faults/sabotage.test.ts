@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { Gateways } from "../../pkg/loadbalancer/agents/gateways.ts";
 import { GatewayLoadBalancer } from "../../pkg/loadbalancer/gateway.ts";
-import { GatewayMarks } from "../../pkg/providers/openstack/l3marks.ts";
-import { NeutronL3Ports } from "../../pkg/providers/openstack/l3ports.ts";
+import { GatewayMarks } from "../../pkg/providers/openstack/l3/marks.ts";
+import { NeutronL3Ports } from "../../pkg/providers/openstack/l3/ports.ts";
 import { localPlayer } from "./players.ts";
 import { parsePoint } from "./points.ts";
 import type { ReplayOptions } from "./replay.ts";

@@ -1,8 +1,8 @@
 /** The rules for an entry with `podIPs`. Its addresses are the pool controller's business. */
 import type { SetInterface } from "../../apis/node-interface-set.ts";
 import type { Node } from "../../kube/objects.ts";
+import { parseQuantity, UNIT } from "../../kube/quantity.ts";
 import type { Problem } from "../node/problems.ts";
-import { parseQuantity, UNIT } from "../notify/load/quantity.ts";
 import { policyOf, type WantedSlot } from "./policy/wanted.ts";
 import { isOwn, type Situation, type Standing } from "./situation.ts";
 

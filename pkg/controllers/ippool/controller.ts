@@ -9,7 +9,7 @@ import { nodes } from "../../kube/resources.ts";
 import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
-import { fillIfInstalled, untilInstalled } from "../interfaces/installed.ts";
+import { fillIfInstalled, untilInstalled } from "../installed.ts";
 import { replanning } from "../node/writer.ts";
 import { registerPoolMetrics } from "./metrics.ts";
 import { roomToRecover } from "./plan.ts";

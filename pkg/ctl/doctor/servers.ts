@@ -2,7 +2,7 @@ import { identityOf, isManaged, UNMANAGED_LABEL } from "../../controllers/node/s
 import type { Node } from "../../kube/objects.ts";
 import { nodes } from "../../kube/resources.ts";
 import type { Server } from "../../openstack/nova.ts";
-import { indexServers } from "../../providers/openstack/machines.ts";
+import { indexServers } from "../../providers/openstack/instances/machines.ts";
 import { targetOf } from "../../providers/openstack/provider-id.ts";
 import { groupBy } from "../../runtime/group-by.ts";
 import { fail, type Outcome, pass, skipped, some, warn } from "./check.ts";

@@ -1,9 +1,9 @@
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import { cachedNode } from "../../../../test/support/node-object.ts";
+import { MILLI } from "../../../kube/quantity.ts";
 import { inParts, loadOf } from "./figures.ts";
 import { demandByNode, podFigure } from "./pods.ts";
-import { MILLI } from "./quantity.ts";
 import { usageByNode } from "./usage.ts";
 
 const asks = (cpu: string) => ({ resources: { requests: { cpu } } });

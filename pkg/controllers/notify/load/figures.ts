@@ -1,7 +1,7 @@
 import type { Node } from "../../../kube/objects.ts";
+import { divideUp, MILLI, type Nanos, UNIT } from "../../../kube/quantity.ts";
 import { isReady } from "../../node/state.ts";
 import { amountOf, type Demand, noDemand, type ResourceName } from "./pods.ts";
-import { divideUp, MILLI, type Nanos, UNIT } from "./quantity.ts";
 import type { Usage } from "./usage.ts";
 
 /** By the name of the Node. A source that could not be read is undefined. */

@@ -1,6 +1,6 @@
 import type { KubeObject, Quantities } from "../../../kube/objects.ts";
+import { type Nanos, parseQuantity } from "../../../kube/quantity.ts";
 import type { Resource } from "../../../kube/resources.ts";
-import { type Nanos, parseQuantity } from "./quantity.ts";
 
 export type ResourceName = keyof Quantities;
 type Bound = "requests" | "limits";

@@ -1,7 +1,7 @@
 import type { KubeObject } from "../../../kube/objects.ts";
+import { type Nanos, parseQuantity } from "../../../kube/quantity.ts";
 import type { Resource } from "../../../kube/resources.ts";
 import type { ResourceName } from "./pods.ts";
-import { type Nanos, parseQuantity } from "./quantity.ts";
 
 /** An add-on serves these, and the API server passes them on unchecked. */
 export interface NodeMetrics extends KubeObject {

@@ -4,7 +4,7 @@ import { addNetwork, clientOf, signal } from "../../../../test/contract/contract
 import { startCloud } from "../../../../test/support/cloud.ts";
 import { interfacesOf } from "../../../../test/support/cloud-interfaces.ts";
 import { jumpingClock } from "../../../../test/support/scripted-openstack.ts";
-import { OpenStackInstances } from "../instances.ts";
+import { OpenStackInstances } from "../instances/instances.ts";
 
 setMaxListeners(0, signal);
 const networking = {

@@ -2,13 +2,13 @@
 import type { Cluster } from "../../../cloudprovider/provider.ts";
 import type { FloatingIP, Port, SecurityGroup } from "../../../openstack/neutron.ts";
 import type { Listener } from "../../../openstack/octavia-shapes.ts";
-import { GatewayMarks } from "../l3marks.ts";
+import { GatewayMarks } from "../l3/marks.ts";
+import { markIn } from "../marks.ts";
 import type { Balancer } from "../octavia/balancers.ts";
 import { BY_OCCM, markedAs } from "../octavia/floating/ownership.ts";
 import { parseServiceName } from "../octavia/model/names.ts";
 import { isMarked } from "../octavia/security-groups/ownership.ts";
 import { markedBy, tenantsOf } from "../octavia/tenancy.ts";
-import { markIn } from "../marks.ts";
 
 /** The in-tree provider's security groups cannot be told from OCCM's. */
 export type Maker = "berth" | "OCCM" | "in-tree" | "ch-k8s-lbaas";

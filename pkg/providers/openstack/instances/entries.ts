@@ -1,5 +1,5 @@
-import type { NodeEntry } from "../../cloudprovider/instances.ts";
-import type { Server } from "../../openstack/nova.ts";
+import type { NodeEntry } from "../../../cloudprovider/instances.ts";
+import type { Server } from "../../../openstack/nova.ts";
 
 /** Starts every metadata key that is meant for a Node. */
 export const ENTRY_PREFIX = "berth:";

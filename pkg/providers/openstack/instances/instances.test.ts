@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { defer } from "../../../test/support/cleanup.ts";
-import { startCloud } from "../../../test/support/cloud.ts";
-import { testEnvironment } from "../../../test/support/environment.ts";
-import { jumpingClock } from "../../../test/support/scripted-openstack.ts";
-import { OpenStack } from "../../openstack/openstack.ts";
-import { systemClock } from "../../runtime/clock.ts";
+import { defer } from "../../../../test/support/cleanup.ts";
+import { startCloud } from "../../../../test/support/cloud.ts";
+import { testEnvironment } from "../../../../test/support/environment.ts";
+import { jumpingClock } from "../../../../test/support/scripted-openstack.ts";
+import { OpenStack } from "../../../openstack/openstack.ts";
+import { systemClock } from "../../../runtime/clock.ts";
 import { OpenStackInstances } from "./instances.ts";
 
 const { signal } = new AbortController();

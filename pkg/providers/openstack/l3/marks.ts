@@ -1,9 +1,9 @@
-import { LBAAS_MANAGED } from "../../cloudprovider/annotations.ts";
-import type { Ownership } from "../../cloudprovider/l3ports.ts";
-import type { Cluster } from "../../cloudprovider/provider.ts";
-import type { Collection } from "../../openstack/collection.ts";
-import type { FloatingIP, Port } from "../../openstack/neutron.ts";
-import { markIn, ownerMark, remarked } from "./marks.ts";
+import { LBAAS_MANAGED } from "../../../cloudprovider/annotations.ts";
+import type { Ownership } from "../../../cloudprovider/l3ports.ts";
+import type { Cluster } from "../../../cloudprovider/provider.ts";
+import type { Collection } from "../../../openstack/collection.ts";
+import type { FloatingIP, Port } from "../../../openstack/neutron.ts";
+import { markIn, ownerMark, remarked } from "../marks.ts";
 
 /** ch-k8s-lbaas finds its resources by this tag, and so do the tools that tear its clusters down. */
 const LBAAS_TAG = LBAAS_MANAGED;

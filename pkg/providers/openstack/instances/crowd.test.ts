@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { expect, test } from "vitest";
-import { jumpingClock } from "../../../test/support/scripted-openstack.ts";
+import { jumpingClock } from "../../../../test/support/scripted-openstack.ts";
 import { CrowdGate } from "./crowd.ts";
 
 const { signal } = new AbortController();

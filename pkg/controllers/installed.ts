@@ -1,10 +1,10 @@
-import { interfacePolicies, nodeInterfaceSets } from "../../apis/resources.ts";
-import { isForbidden, KubeError } from "../../kube/errors.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
-import { describeError } from "../../observability/logger.ts";
-import { pause } from "../../runtime/clock.ts";
-import type { ControllerContext, Skipped } from "../controller.ts";
+import { interfacePolicies, nodeInterfaceSets } from "../apis/resources.ts";
+import { isForbidden, KubeError } from "../kube/errors.ts";
+import type { KubeObject } from "../kube/objects.ts";
+import type { Resource } from "../kube/resources.ts";
+import { describeError } from "../observability/logger.ts";
+import { pause } from "../runtime/clock.ts";
+import type { ControllerContext, Skipped } from "./controller.ts";
 
 const LOOK_AGAIN_MS = 10_000;
 /** No object has this name, so the list costs nothing. */

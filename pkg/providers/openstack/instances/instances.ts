@@ -6,21 +6,21 @@ import type {
   Lookup,
   NodeAddress,
   NodeIdentity,
-} from "../../cloudprovider/instances.ts";
-import type { OpenStackConfig } from "../../config/config.ts";
-import type { Port } from "../../openstack/neutron.ts";
-import type { Server } from "../../openstack/nova.ts";
-import type { OpenStack } from "../../openstack/openstack.ts";
-import type { Clock } from "../../runtime/clock.ts";
+} from "../../../cloudprovider/instances.ts";
+import type { OpenStackConfig } from "../../../config/config.ts";
+import type { Port } from "../../../openstack/neutron.ts";
+import type { Server } from "../../../openstack/nova.ts";
+import type { OpenStack } from "../../../openstack/openstack.ts";
+import type { Clock } from "../../../runtime/clock.ts";
+import { translating } from "../errors.ts";
+import { isInterfacePort } from "../interfaces/marks.ts";
+import { withoutInterfaces } from "../interfaces/node-addresses.ts";
+import { formatProviderID, targetOf } from "../provider-id.ts";
 import { type AddressSources, nodeAddresses } from "./addresses.ts";
 import { entriesOf } from "./entries.ts";
-import { translating } from "./errors.ts";
-import { isInterfacePort } from "./interfaces/marks.ts";
-import { withoutInterfaces } from "./interfaces/node-addresses.ts";
 import { sanitizedLabel, validLabel } from "./labels.ts";
 import { Machines } from "./machines.ts";
 import { Names } from "./names.ts";
-import { formatProviderID, targetOf } from "./provider-id.ts";
 
 type Settings = Pick<OpenStackConfig, "networking" | "regionalProviderID"> & {
   readonly auth: Pick<OpenStackConfig["auth"], "region">;

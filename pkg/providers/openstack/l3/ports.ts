@@ -1,16 +1,16 @@
 import { z } from "zod";
-import { RefusedError } from "../../cloudprovider/errors.ts";
-import type { IPFamily, L3Port, L3Ports, PortRequest } from "../../cloudprovider/l3ports.ts";
-import { canonicalAddress, familyOf } from "../../net/address.ts";
-import { ApiError } from "../../openstack/errors.ts";
-import type { Port, Subnet } from "../../openstack/neutron.ts";
-import type { OpenStack } from "../../openstack/openstack.ts";
-import type { Clock } from "../../runtime/clock.ts";
-import { Snapshot } from "../../runtime/snapshot.ts";
-import { editAddressPairs, type PairEdit, readAddressPairs } from "./address-pairs.ts";
-import { translating } from "./errors.ts";
-import { NeutronFloatingIPs } from "./l3floating.ts";
-import type { GatewayMarks } from "./l3marks.ts";
+import { RefusedError } from "../../../cloudprovider/errors.ts";
+import type { IPFamily, L3Port, L3Ports, PortRequest } from "../../../cloudprovider/l3ports.ts";
+import { canonicalAddress, familyOf } from "../../../net/address.ts";
+import { ApiError } from "../../../openstack/errors.ts";
+import type { Port, Subnet } from "../../../openstack/neutron.ts";
+import type { OpenStack } from "../../../openstack/openstack.ts";
+import type { Clock } from "../../../runtime/clock.ts";
+import { Snapshot } from "../../../runtime/snapshot.ts";
+import { editAddressPairs, type PairEdit, readAddressPairs } from "../address-pairs.ts";
+import { translating } from "../errors.ts";
+import { NeutronFloatingIPs } from "./floating.ts";
+import type { GatewayMarks } from "./marks.ts";
 
 export type Subnets = Readonly<Record<IPFamily, string | undefined>>;
 

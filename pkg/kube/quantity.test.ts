@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fc } from "../../../../test/support/seeded.ts";
+import { fc } from "../../test/support/seeded.ts";
 import { parseQuantity, UNIT } from "./quantity.ts";
 
 const LARGEST = (2n ** 63n - 1n) * UNIT;

@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
-import type { Port } from "../../openstack/neutron.ts";
-import type { Server } from "../../openstack/nova.ts";
-import type { OpenStack } from "../../openstack/openstack.ts";
-import type { Clock } from "../../runtime/clock.ts";
-import { groupBy } from "../../runtime/group-by.ts";
-import { Snapshot } from "../../runtime/snapshot.ts";
+import type { Port } from "../../../openstack/neutron.ts";
+import type { Server } from "../../../openstack/nova.ts";
+import type { OpenStack } from "../../../openstack/openstack.ts";
+import type { Clock } from "../../../runtime/clock.ts";
+import { groupBy } from "../../../runtime/group-by.ts";
+import { Snapshot } from "../../../runtime/snapshot.ts";
+import type { Target } from "../provider-id.ts";
 import { CrowdGate } from "./crowd.ts";
-import type { Target } from "./provider-id.ts";
 
 /** The servers that fit a target, and their ports if there is just one. */
 export interface Sighting {

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import { ApiError } from "../../openstack/errors.ts";
-import type { Clock } from "../../runtime/clock.ts";
-import { Snapshot } from "../../runtime/snapshot.ts";
+import { ApiError } from "../../../openstack/errors.ts";
+import type { Clock } from "../../../runtime/clock.ts";
+import { Snapshot } from "../../../runtime/snapshot.ts";
 
 const MAX_NAMES = 1000;
 const MAX_AGE_MS = 10 * 60_000;

@@ -1,5 +1,5 @@
-import type { Clock } from "../../runtime/clock.ts";
-import { untilAborted } from "../../runtime/signals.ts";
+import type { Clock } from "../../../runtime/clock.ts";
+import { untilAborted } from "../../../runtime/signals.ts";
 
 /** This many callers in a window go on at once. */
 const UNHINDERED = { count: 3, windowMs: 3000 };

@@ -1,9 +1,9 @@
 import ipaddr from "ipaddr.js";
-import type { NodeAddress } from "../../cloudprovider/instances.ts";
-import type { NetworkingConfig } from "../../config/config.ts";
-import { canonicalAddress, familyOf } from "../../net/address.ts";
-import type { Port } from "../../openstack/neutron.ts";
-import type { Server } from "../../openstack/nova.ts";
+import type { NodeAddress } from "../../../cloudprovider/instances.ts";
+import type { NetworkingConfig } from "../../../config/config.ts";
+import { canonicalAddress, familyOf } from "../../../net/address.ts";
+import type { Port } from "../../../openstack/neutron.ts";
+import type { Server } from "../../../openstack/nova.ts";
 
 export interface AddressSources {
   readonly server: Pick<Server, "accessIPv4" | "accessIPv6" | "addresses" | "metadata">;

@@ -1,17 +1,17 @@
-import { RefusedError } from "../../cloudprovider/errors.ts";
+import { RefusedError } from "../../../cloudprovider/errors.ts";
 import {
   type FloatingIP,
   type FloatingIPRequest,
   type FloatingIPs,
   floatingIPUnavailable,
   type L3Port,
-} from "../../cloudprovider/l3ports.ts";
-import { ApiError } from "../../openstack/errors.ts";
-import type { FloatingIP as NeutronFloatingIP } from "../../openstack/neutron.ts";
-import type { OpenStack } from "../../openstack/openstack.ts";
-import { translating } from "./errors.ts";
-import { takeFloatingIP } from "./handover.ts";
-import type { GatewayMarks } from "./l3marks.ts";
+} from "../../../cloudprovider/l3ports.ts";
+import { ApiError } from "../../../openstack/errors.ts";
+import type { FloatingIP as NeutronFloatingIP } from "../../../openstack/neutron.ts";
+import type { OpenStack } from "../../../openstack/openstack.ts";
+import { translating } from "../errors.ts";
+import { takeFloatingIP } from "../handover.ts";
+import type { GatewayMarks } from "./marks.ts";
 
 /** The floating IPs in front of the gateways' ports. */
 export class NeutronFloatingIPs implements FloatingIPs {
