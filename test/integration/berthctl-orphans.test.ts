@@ -1,15 +1,19 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { beforeAll, beforeEach, expect, it } from "vitest";
+import { SERVED_BY, servedBy } from "../../pkg/controllers/service/record.ts";
+import { READY } from "../../pkg/controllers/service/writer.ts";
 import { berthctl } from "../support/berthctl.ts";
 import { defer } from "../support/cleanup.ts";
 import { startCluster } from "../support/cluster.ts";
+import { ctlSession } from "../support/ctl-session.ts";
 import { gatewayScene } from "../support/gateway-scene.ts";
 import { installInterfaceAPI, POLICIES, SETS } from "../support/interface-api.ts";
+import { lbaasTOML } from "../support/lbaas-controller.ts";
 import { provisionAsLbaas } from "../support/lbaas-resources.ts";
 import { idsOf, leftovers } from "../support/leftovers.ts";
 import { repository } from "../support/paths.ts";
-import { tempDir, tempFile, until } from "../support/process.ts";
+import { freePort, startProgram, tempDir, tempFile, until } from "../support/process.ts";
 
 const DELETE = ["--delete", "--yes", "--min-age=0"];
 const SERVERS = [1, 2, 3].map((n) => `${n}1111111-2222-3333-4444-555555555555`);
@@ -28,10 +32,18 @@ beforeEach(async () => {
 const orphans = (...args: string[]) => berthctl(["orphans", ...args], { cluster, cloud });
 const byID = (items, field) => Object.fromEntries(items.map((item) => [item.id, field(item)]));
 
+const cloudConf = () => tempFile("cloud.conf", cloud.cloudConf());
+
+async function inProcess(...args: string[]) {
+  const { run, printed } = ctlSession([...args, "-o=json"], { kubeconfig: cluster.kubeconfig });
+  await run();
+  return JSON.parse(printed());
+}
+
 /** Runs `--delete` on a terminal, and resolves once it asks. */
 async function untilAsked() {
   const command = '"$NODE" "$CTL" orphans --delete --min-age=0 --kubeconfig "$CLUSTER" --cloud-config "$CLOUD"';
-  const files = { CTL: repository("dist/cmd/berthctl/main.js"), CLOUD: tempFile("cloud.conf", cloud.cloudConf()) };
+  const files = { CTL: repository("dist/cmd/berthctl/main.js"), CLOUD: cloudConf() };
   const env = { PATH: process.env.PATH, HOME: tempDir(), TERM: "dumb", NODE: process.execPath, ...files };
   const child = spawn("script", ["-qec", command, "/dev/null"], { env: { ...env, CLUSTER: cluster.kubeconfig } });
   defer(() => child.kill());
@@ -81,6 +93,55 @@ it("finds nothing in a healthy cluster, even without annotations, and proves not
   for (const item of stranger.json().items) expect(item.proven).toBe(false);
   expect(stranger.stdout).toContain("check --context");
   expect(await left.held()).toEqual(held);
+});
+
+it("proves nothing by a Service that was copied in, and that another controller serves", async () => {
+  await leftovers(cloud, "prod").gateway();
+  await kube.createService("copy", { annotations: { [SERVED_BY]: servedBy("octavia", "prod") } });
+  const verdictWith = async (status: object) => {
+    await cluster.api("PATCH", "/api/v1/namespaces/default/services/copy/status", { status });
+    const { items } = await inProcess("orphans", "--cluster-id=prod", "--min-age=0", `--cloud-config=${cloudConf()}`);
+    return items.map(({ action }) => action);
+  };
+  expect(await verdictWith({ loadBalancer: { ingress: [{ ip: "192.0.2.9" }] } })).toEqual(["ByHand", "ByHand"]);
+  const ready = { type: READY, status: "True", reason: "Served", message: "", lastTransitionTime: new Date() };
+  expect(await verdictWith({ conditions: [ready] })).toEqual(["Delete", "Delete"]);
+});
+
+const staticYAML = () => {
+  const { url, secretFile } = scene.agent;
+  const gateway = { secretFile, agents: [{ url }], staticAddresses: ["192.0.2.10"] };
+  return ["--cloud-provider=static", `--config=${tempFile("berth.yaml", JSON.stringify({ gateway }))}`];
+};
+async function toml(settings = {}) {
+  const listen = { "bind-address": "127.0.0.1", "bind-port": await freePort() };
+  return [`--config=${tempFile("config.toml", lbaasTOML(cloud, [scene.agent], { ...listen, ...settings }))}`];
+}
+const staticTOML = () => toml({ "port-manager": "static", static: { "ipv4-addresses": ["192.0.2.10"] } });
+
+it.each([
+  ["the static provider", staticYAML, 0],
+  ["a static ch-k8s-lbaas file", staticTOML, 0],
+  ["a ch-k8s-lbaas file", toml, 2],
+])("works with %s, and so does status", async (_, files, deletions) => {
+  const args = [...(await files()), `--cluster-id=${scene.clusterID}`, "--leader-elect=false"];
+  const ccm = startProgram("berth-ccm", [...args, "--secure-port=0"], { env: cluster.inClusterEnv });
+  const address = await scene.serve("web");
+  await expect.poll(() => scene.agent.table()?.nodes.length).toBe(1);
+  expect(await inProcess("status", ...args)).toMatchObject({
+    findings: [{ name: "default/web", reason: "NoEndpoints" }],
+    gateways: [{ state: "Serving", services: 1 }],
+    services: [{ name: "web", backend: "gateway", addresses: [address], health: { backends: 1 } }],
+  });
+  await ccm.stop();
+
+  const live = await left.held();
+  const { port, ip } = await leftovers(cloud, scene.clusterID).gateway();
+  cloud.clearCalls();
+  const { items } = await inProcess("orphans", ...args, ...DELETE);
+  expect(items.map(({ result }) => result.outcome)).toEqual(Array(deletions).fill("Deleted"));
+  expect(cloud.calls.filter(({ service }) => deletions === 0 || service === "octavia")).toEqual([]);
+  expect(await left.held()).toEqual([...live, ...(deletions ? [] : idsOf(port, ip))].sort());
 });
 
 it("only lists unless told otherwise, and then deletes only what is proven, in the namespace", async () => {

@@ -5,6 +5,7 @@ import { retainedSlotsOf } from "../../controllers/interfaces/policy/wanted.ts";
 import { involvesLoadBalancer } from "../../controllers/service/host.ts";
 import { recordOf } from "../../controllers/service/record.ts";
 import { serviceView } from "../../controllers/service/view.ts";
+import { readyCondition } from "../../controllers/service/writer.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { KubeError } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
@@ -36,9 +37,11 @@ export async function takeCensus(
   const nodeServers = new Set(allNodes.flatMap(serverOf));
   const witnesses: Witness[] = [
     ...allServices.flatMap((service) => {
-      const served = Boolean(service.status.loadBalancer?.ingress?.length);
       const record = recordOf(service);
-      return record ? [{ clusterID: record.cluster, served }] : [];
+      if (!record) return [];
+      // Another controller gives a copied Service an address too. That may cast doubt, but only berth's condition proves.
+      const isVouched = record.cluster !== cluster.id || readyCondition(service)?.status === "True";
+      return { clusterID: record.cluster, served: isVouched && Boolean(service.status.loadBalancer?.ingress?.length) };
     }),
     ...(sets ?? []).map((set) => ({
       clusterID: set.spec.clusterID,

@@ -1,7 +1,7 @@
 /** A cluster ID that a Service or a NodeInterfaceSet has on record. */
 export interface Witness {
   readonly clusterID: string;
-  /** It has an address, or a Node. An object that was only copied or restored has its record, and neither. */
+  /** berth has given it an address, or it has a Node. An object that was only copied or restored has its record, and neither. */
   readonly served: boolean;
 }
 

@@ -147,6 +147,12 @@ describe("one sign is enough to claim", () => {
       served("a/b", { uid: UUID }),
     ],
     ["an annotation", octavia, served("a/b", { annotations: { id: UUID.toUpperCase() } })],
+    ["an annotation, for a group", [group({ id: UUID })], served("a/b", { annotations: { groups: UUID } })],
+    [
+      "an annotation, for a listener",
+      [balancer({ name: "mine", tags: [] }), listener({ id: UUID })],
+      served("a/b", { annotations: { listener: UUID } }),
+    ],
     ["a damaged record", gateway, served("a/b", { annotations: { record: `{"v":9,"ports":[{"id":"${UUID}` } })],
     ["the status, for a load balancer", octavia, served("a/b", { ingress: [{ ip: "192.0.2.7" }] })],
     ["the status, for a port", gateway, served("a/b", { ingress: [{ ip: "192.0.2.7" }] })],

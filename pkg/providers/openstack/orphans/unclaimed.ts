@@ -106,7 +106,7 @@ function inOctavia(scene: Scene): Unclaimed[] {
 /** What a vanished Service left on a load balancer that stays. */
 function strayListener({ census, claims }: Scene, resource: Listener, balancer: Balancer, vip: string): Unclaimed[] {
   const origin = listenerOrigin(census.cluster, resource, balancer);
-  if (!origin || claims.hasTenant(tenantsOf(resource))) return [];
+  if (!origin || claims.hasTenant(tenantsOf(resource)) || claims.names(resource.id)) return [];
   const address = `${vip.includes(":") ? `[${vip}]` : vip}:${resource.protocol_port}`;
   return [{ kind: "Listener", resource, ...origin, address, purpose: purposeOf(origin), obstacle: undefined }];
 }
@@ -166,6 +166,7 @@ function groups({ inventory, census, claims }: Scene): Unclaimed[] {
   return inventory.groups.flatMap((resource): Unclaimed[] => {
     const origin = groupOrigin(census.cluster, resource);
     if (!origin || (origin.maker === "berth" ? !left.has(resource) : wanted.has(resource.name))) return [];
+    if (claims.names(resource.id)) return [];
     const bearers = inventory.ports.filter(({ security_groups }) => security_groups.includes(resource.id));
     const stranger = bearers.find(({ device_id }) => !census.serverIDs.has(device_id));
     const obstacle = stranger && `it is on the port ${stranger.id}, which is no Node's; take it off first`;
