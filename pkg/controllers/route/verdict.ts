@@ -40,7 +40,7 @@ function problemWith(need: Need, failureOf: FailureOf): Problem | undefined {
 }
 
 const type = "NetworkUnavailable";
-const CONDITIONS = {
+export const CONDITIONS = {
   routed: { type, status: "False", reason: "RouteCreated", message: "Every pod CIDR has its route" },
   unrouted: { type, status: "True", reason: "NoRouteCreated", message: "A route is missing; see the Node's events" },
 } as const;

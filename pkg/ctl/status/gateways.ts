@@ -44,14 +44,16 @@ function judged(probe: Probe, clusterID: string, now: number): Judged {
 
 function standingOf(report: Report, clusterID: string, lastPush: string | undefined): Judged {
   const { cluster, rules, accepted, services } = report;
-  if (cluster !== clusterID && services.length > 0) {
+  const isDriven = accepted !== undefined && accepted.agoMs < SILENT_AFTER_MS;
+  // An empty table is any cluster's to take, once the last has fallen silent.
+  if (cluster !== clusterID && (services.length > 0 || isDriven)) {
     const message = `it holds the table of cluster ${cluster}, not ${clusterID}; if berth-ccm has --cluster-id, pass it here`;
     return { state: "Foreign", note: problem("ForeignCluster", message) };
   }
   if (report.problem !== undefined || rules === "lost")
     return { state: "Failing", note: problem("Failing", report.problem ?? "its rules are not in force") };
   if (rules === "unknown") return { state: "Empty", note: waiting("NoTable", "berth-ccm has sent it no table yet") };
-  if (accepted && accepted.agoMs < SILENT_AFTER_MS) return { state: "Serving" };
+  if (isDriven) return { state: "Serving" };
   const message = "it forwards by its last table, and takes nothing from berth-ccm; see the leader's log";
   return { state: "Stale", note: problem("OutOfDate", message, lastPush) };
 }

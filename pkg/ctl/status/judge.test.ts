@@ -27,7 +27,12 @@ test.each([
   [gateway("a", {}, { accepted: undefined }), "Stale", ["problem OutOfDate"]],
   [gateway("a", {}, { rules: "lost" }), "Failing", ["problem Failing"]],
   [gateway("a", {}, { cluster: "two" }), "Foreign", ["problem ForeignCluster"]],
-  [gateway("a", {}, { cluster: undefined, rules: "unknown", services: [] }), "Empty", ["waiting NoTable"]],
+  [gateway("a", {}, { cluster: "two", services: [] }), "Foreign", ["problem ForeignCluster"]],
+  [
+    gateway("a", {}, { cluster: undefined, rules: "unknown", accepted: undefined, services: [] }),
+    "Empty",
+    ["waiting NoTable"],
+  ],
   [{ url: "a", kind: "ch-k8s-lbaas", appliedAt: 2000, failedAt: 1000 }, "Serving", []],
   [{ url: "a", kind: "ch-k8s-lbaas", appliedAt: 1000, failedAt: 2000 }, "Failing", ["problem Failing"]],
   [{ url: "a", kind: "older" }, "Reachable", ["unknown NoReport"]],
@@ -126,6 +131,7 @@ describe("a Service", () => {
 });
 
 const held = (type: string, reason: string) => ({ conditions: [{ type: `berth-ccm.dev/${type}`, reason }] });
+const network = (status: string, reason: string) => ({ conditions: [{ type: "NetworkUnavailable", status, reason }] });
 
 test.each([
   [cachedNode({ initialized: true }), []],
@@ -134,6 +140,8 @@ test.each([
   [cachedNode({ labels: { "berth-ccm.dev/unmanaged": "true" } }), []],
   [cachedNode({}, held("InitializationHeld", "HookDeferred")), ["waiting HookDeferred"]],
   [cachedNode({ initialized: true }, held("DeletionHeld", "HookFailed")), ["problem HookFailed"]],
+  [cachedNode({ initialized: true }, network("True", "NoRouteCreated")), ["problem NoRouteCreated"]],
+  [cachedNode({ initialized: true }, network("False", "RouteCreated")), []],
   [cachedNode({ initialized: true }, {}, deleted(3600)), ["problem StuckFinalizer"]],
   [
     cachedNode({ spec: { taints: [{ key: "node.cloudprovider.kubernetes.io/shutdown" }] } }),

@@ -1,6 +1,7 @@
 import { HOLD_CONDITIONS } from "../../controllers/hooks/condition.ts";
 import { SHUTDOWN_TAINT } from "../../controllers/lifecycle/plan.ts";
 import { hasTaint, isInitialized, isManaged } from "../../controllers/node/state.ts";
+import { CONDITIONS } from "../../controllers/route/verdict.ts";
 import type { Event, Node } from "../../kube/objects.ts";
 import type { Finding, Note } from "./answer.ts";
 import type { Facts } from "./facts.ts";
@@ -10,7 +11,7 @@ export function nodeFindings({ nodes = [], nodeWarnings = [], now }: Facts): Fin
   const oldestFirst = nodeWarnings.toSorted((a, b) => Date.parse(a.lastTimestamp) - Date.parse(b.lastTimestamp));
   const latest = new Map(oldestFirst.map((event) => [event.involvedObject.uid, event]));
   return nodes.filter(isManaged).flatMap((node) => {
-    const notes = [...holdsOn(node), ...deletionNotes(node, now)];
+    const notes = [...holdsOn(node), ...unrouted(node), ...deletionNotes(node, now)];
     if (!isInitialized(node) && !conditionOf(node, HOLD_CONDITIONS.beforeInitialize))
       notes.push(uninitialized(node, latest.get(node.metadata.uid)));
     if (hasTaint(node, SHUTDOWN_TAINT)) notes.push(problem("ServerShutDown", "its server is shut down"));
@@ -25,6 +26,13 @@ const holdsOn = (node: Node): Note[] =>
     const note = fromCondition(hold.reason === "HookFailed" ? "problem" : "waiting", hold);
     return { ...note, message: `${point}: ${note.message}` };
   });
+
+/** Network plugins write this condition too, with reasons of their own. */
+function unrouted(node: Node): Note[] {
+  const { type, status, reason } = CONDITIONS.unrouted;
+  const shown = conditionOf(node, type);
+  return shown?.status === status && shown.reason === reason ? [fromCondition("problem", shown)] : [];
+}
 
 function uninitialized({ metadata: { creationTimestamp: since } }: Node, warning: Event | undefined): Note {
   return warning

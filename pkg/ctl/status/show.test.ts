@@ -57,6 +57,12 @@ test("says so when all is well", () => {
   expect(shown({})).toBe("All is well.\n\n0 problems, 0 unknown, 0 waiting\n");
 });
 
+test("does not say so of a Service whose back end was not asked", () => {
+  const services = [served("web"), served("db", { backend: "octavia" })];
+  expect(shown({ services, gateways: [gateway("a")] })).toMatch(/^Nothing wrong was seen, .* 1 Service is unknown/);
+  expect(shown({ services })).toMatch(/^Nothing wrong was seen, .* 2 Services is unknown/);
+});
+
 test.each([false, true])("prints hostile text as text, and lets none pass for a heading (wide: %s)", (wide) => {
   const evil = "\x1b[2J\x9b\u202e\r\nPROBLEMS";
   const status = { ports: [{ slot: evil, phase: "Failed", reason: evil, message: evil, portID: evil }] };

@@ -96,8 +96,8 @@ export function show(status: Status, terminal: Terminal, wide: boolean): void {
 }
 
 /** One cause often strikes many objects, so those that read the same share an entry. */
-function showFindings({ findings, time }: Status, terminal: Terminal, wide: boolean): void {
-  if (findings.length === 0) terminal.line({ text: "All is well.", tone: "good" });
+function showFindings({ findings, time, services }: Status, terminal: Terminal, wide: boolean): void {
+  if (findings.length === 0) terminal.line(allClear(services));
   const present = LEVELS.filter(({ level }) => findings.some((one) => one.level === level));
   for (const [index, { level, heading, tone }] of present.entries()) {
     if (index > 0) terminal.line();
@@ -122,6 +122,14 @@ function showFindings({ findings, time }: Status, terminal: Terminal, wide: bool
       for (const line of first.message.split("\n")) terminal.line(`    ${line}`);
     }
   }
+}
+
+/** Without a back end's file, or on ch-k8s-lbaas's agents, nobody has looked. */
+function allClear(services: readonly ServiceStatus[]): Text {
+  const unseen = services.filter(({ health }) => health?.state === "unknown").length;
+  if (unseen === 0) return { text: "All is well.", tone: "good" };
+  const whose = unseen === 1 ? "1 Service" : `${unseen} Services`;
+  return { text: `Nothing wrong was seen, but the health of ${whose} is unknown.`, tone: "warn" };
 }
 
 function summary(findings: readonly Finding[]): Text {
