@@ -1,5 +1,6 @@
 # Written from manifests/chart by `npm run generate:manifests`. Edit a copy.
 # Fill in --cluster-id and the image. With one control-plane Node, set replicas to 1.
+# Before Kubernetes 1.27, remove unhealthyPodEvictionPolicy.
 # Needs rbac.yaml and the cloud's credentials:
 #   kubectl -n kube-system create secret generic cloud-config --from-file=cloud.conf
 # For a gateway, put berth.yaml and the shared secret in the same Secret and add --config=/etc/berth/berth.yaml.
@@ -11,6 +12,7 @@ metadata:
 spec:
   # Not minAvailable, under which a lone replica's Node could never be drained.
   maxUnavailable: 1
+  # Needs Kubernetes 1.27. Without it, a replica that keeps crashing can block a drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: { app.kubernetes.io/name: berth-ccm }
@@ -52,6 +54,7 @@ spec:
       tolerations:
         - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
+        - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
         - { key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule }
         - { key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule }
         - { key: CriticalAddonsOnly, operator: Exists }

@@ -57,6 +57,7 @@ const PLAIN: readonly Plain[] = [
     values: features,
     notes: [
       "Fill in --cluster-id and the image. With one control-plane Node, set replicas to 1.",
+      "Before Kubernetes 1.27, remove unhealthyPodEvictionPolicy.",
       "Needs rbac.yaml and the cloud's credentials:",
       "  kubectl -n kube-system create secret generic cloud-config --from-file=cloud.conf",
       "For a gateway, put berth.yaml and the shared secret in the same Secret and add --config=/etc/berth/berth.yaml.",

@@ -56,6 +56,7 @@ spec:
       tolerations:
         - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
+        - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
         - { key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule }
         - { key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule }
         - { key: CriticalAddonsOnly, operator: Exists }
@@ -142,7 +143,10 @@ metadata:
 spec:
   # Not minAvailable, under which a lone replica's Node could never be drained.
   maxUnavailable: 1
+  {{- if semverCompare ">=1.27-0" .Capabilities.KubeVersion.Version }}
+  # Needs Kubernetes 1.27. Without it, a replica that keeps crashing can block a drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
+  {{- end }}
   selector:
     matchLabels: { app.kubernetes.io/name: berth-ccm }
 {{- end }}
