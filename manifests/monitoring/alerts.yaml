@@ -50,6 +50,13 @@ groups:
         annotations:
           summary: "Requests of {{ $labels.job }} at {{ $labels.instance }} to Kubernetes fail."
           runbook_url: docs/runbook.md#berthkubernetesrequestsfailing
+      - alert: BerthNodeDeletionsWithheld
+        expr: max by (reason) (berth_node_deletions_withheld) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Nodes whose server is gone are kept, with {{ $labels.reason }}."
+          runbook_url: docs/runbook.md#berthnodedeletionswithheld
       - alert: BerthServiceFailing
         expr: sum by (reason) (increase(berth_service_failures_total[10m])) > 0
         for: 15m

@@ -92,6 +92,10 @@ const CASES: readonly [alert: string, Case][] = [
       quiet: [kubernetes("500", "0+1x70"), kubernetes("404", RISING)],
     },
   ],
+  [
+    "BerthNodeDeletionsWithheld",
+    gauge('berth_node_deletions_withheld{reason="NodeDeletionPaused"}', { reason: "NodeDeletionPaused" }),
+  ],
   ["BerthServiceFailing", counter('berth_service_failures_total{reason="QuotaExceeded"}', { reason: "QuotaExceeded" })],
   [
     "BerthWorkFailing",

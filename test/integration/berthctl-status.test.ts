@@ -1,4 +1,5 @@
 // One cluster from before berth is installed until it has died. Each test builds on those before it.
+import { randomUUID } from "node:crypto";
 import { beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { type RecordingAgent, startRecordingAgent } from "../support/agent.ts";
@@ -44,7 +45,12 @@ test("before berth is installed, and with no file, it shows what Kubernetes know
 });
 
 test("a namespace that is served is well, from three lists of Octavia and with no write", async () => {
-  ccm = await startCCM({ ...configured(), leaderElect: true, outlivesTest: true });
+  ccm = await startCCM({
+    ...configured(),
+    args: ["--node-monitor-period=200ms"],
+    leaderElect: true,
+    outlivesTest: true,
+  });
   await until("n1 to be initialised", () => kube.initializedNode("n1"));
   const isServed = async (name: string) =>
     (await kube.getService(`shop/${name}`)).status.conditions?.[0]?.reason === "Served";
@@ -74,6 +80,10 @@ test("a namespace that is served is well, from three lists of Octavia and with n
 
 test("a dead leader, gateway and cloud each cost only their own part", async () => {
   await until("a Warning for the stray Node", async () => (await kube.eventsOf("Node", "stray")).length > 0);
+  await kube.createNode("lost", { initialized: true, providerID: `openstack:///${randomUUID()}`, ready: false });
+  const isWarned = async () =>
+    (await kube.eventsOf("Node", "lost")).some(({ reason }) => reason === "InstanceNotFound");
+  await until("a Warning for the lost Node", isWarned);
   await ccm.stop("SIGKILL");
   await Promise.all([agent.stop(), installInterfaceAPI(cluster)]);
   await cluster.api("PATCH", LEASE, { spec: { renewTime: "2020-01-01T00:00:00.000000Z" } });
@@ -90,6 +100,7 @@ test("a dead leader, gateway and cloud each cost only their own part", async () 
   const answer = parse(stdout);
   expect(told(answer)).toEqual([
     "problem Lease NoLeader",
+    "problem Node InstanceNotFound",
     "problem Node InstanceNotFound",
     "unknown Octavia Unanswered",
     "unknown Gateway Unanswered",

@@ -32,6 +32,7 @@ export interface Facts {
   readonly nodes?: readonly Node[] | undefined;
   /** The node controller's. */
   readonly nodeWarnings?: readonly Event[] | undefined;
+  readonly lifecycleWarnings?: readonly Event[] | undefined;
   readonly policies?: readonly InterfacePolicy[] | undefined;
   readonly sets?: readonly NodeInterfaceSet[] | undefined;
   readonly pools?: readonly NodeNetworkConfig[] | undefined;

@@ -1,4 +1,7 @@
 import { interfacePolicies, nodeInterfaceSets, nodeNetworkConfigs } from "../../apis/resources.ts";
+import type { ControllerDefinition } from "../../controllers/controller.ts";
+import { lifecycleController } from "../../controllers/lifecycle/controller.ts";
+import { isDown } from "../../controllers/lifecycle/plan.ts";
 import { nodeController } from "../../controllers/node/controller.ts";
 import { isInitialized } from "../../controllers/node/state.ts";
 import { hasFinalizer } from "../../controllers/service/claim.ts";
@@ -7,7 +10,7 @@ import { serviceView } from "../../controllers/service/view.ts";
 import { endpointSlices } from "../../kube/backends.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { KubeError } from "../../kube/errors.ts";
-import type { KubeObject, Ref, Service } from "../../kube/objects.ts";
+import type { KubeObject, Node, Ref, Service } from "../../kube/objects.ts";
 import { events, keyOf, leases, nodes, type Resource, services } from "../../kube/resources.ts";
 import { probeGateways } from "../../loadbalancer/agents/probe.ts";
 import type { Hosted } from "../../manager/manager.ts";
@@ -60,9 +63,13 @@ export async function gather(session: Session, likelyLeases: readonly Ref[]): Pr
       list(nodeInterfaceSets),
       list(nodeNetworkConfigs),
     ]);
-    const warned = `type=Warning,source=${nodeController.component}`;
-    const nodeWarnings = all?.every(isInitialized) === false ? await list(events, warned) : undefined;
-    return { nodes: all, nodeWarnings, policies, sets, pools };
+    const warningsOf = async ({ component }: ControllerDefinition, concerns: (node: Node) => boolean) =>
+      all?.some(concerns) ? list(events, `type=Warning,source=${component}`) : undefined;
+    const [nodeWarnings, lifecycleWarnings] = await Promise.all([
+      warningsOf(nodeController, (node) => !isInitialized(node)),
+      warningsOf(lifecycleController, isDown),
+    ]);
+    return { nodes: all, nodeWarnings, lifecycleWarnings, policies, sets, pools };
   }
 
   const gateway = settings?.options.config.gateway;

@@ -157,6 +157,17 @@ test.each([
   expect(reasons({ nodes: [node], nodeWarnings })).toEqual(expected);
 });
 
+test.each([
+  ["Unknown", 60, ["problem NodeDeletionPaused"]],
+  ["Unknown", 5, []],
+  ["True", 60, []],
+])("a Node whose Ready turned %s %i s ago, and whose deletion was paused 10 s ago", (status, ago, expected) => {
+  const conditions = [{ type: "Ready", status, lastTransitionTime: secondsAgo(ago) }];
+  const warning = { involvedObject: { uid: "uid-1" }, reason: "NodeDeletionPaused", lastTimestamp: secondsAgo(10) };
+  const nodes = [cachedNode({ initialized: true }, { conditions })];
+  expect(reasons({ nodes, lifecycleWarnings: [warning] })).toEqual(expected);
+});
+
 const condition = (type: string, status: string, reason = "Fine") => ({ type, status, reason });
 
 test.each([
