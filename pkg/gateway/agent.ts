@@ -63,6 +63,7 @@ export class Agent {
       cluster: this.#cluster,
       rules: this.#rules,
       problem: this.#problem,
+      master: this.#plane.isMaster?.(),
       accepted: this.#accepted && { ...this.#accepted, agoMs },
       services: censusOf(this.#table, isDown),
     };

@@ -16,6 +16,8 @@ export interface DataPlane {
   update(table: Table, change: Change): Promise<void>;
   /** Rejects if something else on the host has removed the table. */
   verify(): Promise<void>;
+  /** Whether this host holds the group's addresses. Absent without failover. */
+  isMaster?(): boolean;
 }
 
 /** The frontends of the table that the change takes away or replaces. */

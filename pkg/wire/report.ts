@@ -24,6 +24,8 @@ export const reportSchema = z.object({
   /** `unknown`: it has had no table yet. `lost`: it has one that nftables does not hold. */
   rules: z.enum(["unknown", "in force", "lost"]),
   problem: z.string().optional(),
+  /** Whether it holds the group's addresses. Absent without failover. */
+  master: z.boolean().optional(),
   /** The last request that this process has accepted, and how long ago that was. */
   accepted: generationSchema.extend({ agoMs: count }).optional(),
   services: z.array(serviceReport).readonly(),

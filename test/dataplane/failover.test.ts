@@ -1,5 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
+import { probeGateways } from "../../pkg/loadbalancer/agents/probe.ts";
+import { systemClock } from "../../pkg/runtime/clock.ts";
 import { holds, LAN_LINK, startFailoverGateway } from "../support/netns-failover.ts";
 import { controllerOf, createPairNetwork, toBackend } from "../support/netns-pair.ts";
 import { ask, startLoad } from "../support/netns-traffic.ts";
@@ -38,6 +40,12 @@ const pages = async () =>
 const logged = ({ keepalived }: Member, words: string) => keepalived.program.output.split(words).length - 1;
 const elections = () => [low, high].map((member) => logged(member, "Entering MASTER STATE"));
 
+async function reportOf({ url, secretFile }: Member) {
+  const config = { agents: [{ url }], secret: { kind: "file", path: secretFile }, tokenLifetimeMs: 60_000 } as const;
+  const [probe] = await probeGateways(config, systemClock, new AbortController().signal);
+  return probe.kind === "berth" ? probe.report : probe;
+}
+
 /** The master and the backup, once just one gateway has the addresses. */
 async function roles() {
   const holders = () => Promise.all([low, high].map(({ netns }) => holds(netns, V4)));
@@ -64,6 +72,7 @@ test("a gateway with no table stands in no election, and with one it displaces n
   expect(elections()).toEqual([1, 0]);
   expect(await (await fetch(`${low.url}/metrics`)).text()).toContain("berth_gateway_master 1");
   expect(await (await fetch(`${high.url}/metrics`)).text()).toContain("berth_gateway_master 0");
+  expect(await Promise.all([low, high].map(reportOf))).toMatchObject([{ master: true }, { master: false }]);
 });
 
 test("gateways that are updated one after the other are never both master", async () => {

@@ -73,7 +73,8 @@ it("without a cluster to ask, has two replicas whose rollout does not wait for a
 
 it("suits a kubeadm cluster that is old enough to have the in-tree provider", async () => {
   const args = ["template", "berth", CHART, "--kube-version=1.24.17", "--show-only=templates/deployment.yaml"];
-  const [deployment, budget] = documents(await helm(args, { clusterID: "test" }));
+  const all = documents(await helm(args, { clusterID: "test" }));
+  const [deployment, budget] = ["Deployment", "PodDisruptionBudget"].map((one) => all.find(({ kind }) => kind === one));
   expect(deployment.spec.template.spec.tolerations.map(({ key }) => key)).toContain("node-role.kubernetes.io/master");
   expect(Object.keys(budget.spec)).toEqual(["maxUnavailable", "selector"]);
   expect(read("manifests/deployment.yaml")).toContain("unhealthyPodEvictionPolicy: AlwaysAllow");

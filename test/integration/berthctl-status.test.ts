@@ -82,7 +82,7 @@ test("a dead leader, gateway and cloud each cost only their own part", async () 
   await until("a Warning for the stray Node", async () => (await kube.eventsOf("Node", "stray")).length > 0);
   await kube.createNode("lost", { initialized: true, providerID: `openstack:///${randomUUID()}`, ready: false });
   const isWarned = async () =>
-    (await kube.eventsOf("Node", "lost")).some(({ reason }) => reason === "InstanceNotFound");
+    (await kube.eventsOf("Node", "lost")).some(({ source }) => source.component.includes("lifecycle"));
   await until("a Warning for the lost Node", isWarned);
   await ccm.stop("SIGKILL");
   await Promise.all([agent.stop(), installInterfaceAPI(cluster)]);

@@ -52,6 +52,8 @@ export interface GatewayStatus {
   readonly url: string;
   readonly state: "Serving" | "Reachable" | "Empty" | "Stale" | "Failing" | "Foreign" | "Refused" | "Unknown";
   readonly protocol?: "berth" | "ch-k8s-lbaas" | undefined;
+  /** Absent without failover, or if it does not tell. */
+  readonly master?: boolean | undefined;
   readonly generation?: { readonly term: number; readonly sequence: number } | undefined;
   readonly lastPush?: string | undefined;
   readonly services?: number | undefined;

@@ -1,7 +1,7 @@
 import type { Probe } from "../../loadbalancer/agents/probe.ts";
 import type { Report } from "../../wire/report.ts";
 import type { GatewayStatus, Note } from "./answer.ts";
-import { about, problem, type Section, unknown, waiting } from "./notes.ts";
+import { about, joined, problem, type Section, unknown, waiting } from "./notes.ts";
 
 /** A leader sends a heartbeat every 2 s. */
 const SILENT_AFTER_MS = 15_000;
@@ -10,7 +10,22 @@ type Judged = Omit<GatewayStatus, "url"> & { readonly note?: Note | undefined };
 
 const timeOf = (ms: number | undefined): string | undefined => (ms === undefined ? ms : new Date(ms).toJSON());
 
-export function judgeGateway(probe: Probe, clusterID: string, now: number): Section<GatewayStatus> {
+export function judgeGateways(probes: readonly Probe[], clusterID: string, now: number): Section<GatewayStatus> {
+  const { rows, findings } = joined(probes.map((probe) => judgeGateway(probe, clusterID, now)));
+  return { rows, findings: [...about("Gateways", "", electionNotes(rows)), ...findings] };
+}
+
+/** One that does not tell may be the master. Without a Service nobody stands for election. */
+function electionNotes(rows: readonly GatewayStatus[]): Note[] {
+  const masters = rows.filter(({ master }) => master).map(({ url }) => url);
+  if (masters.length > 1)
+    return [problem("SeveralMasters", `${masters.join(", ")} each hold the addresses; let VRRP pass between them`)];
+  if (rows.some(({ master }) => master !== false) || !rows.some(({ services }) => services)) return [];
+  const fix = "start keepalived, and check that it includes berth's file";
+  return [problem("NoMaster", `none holds the addresses, so no traffic arrives; ${fix}`)];
+}
+
+function judgeGateway(probe: Probe, clusterID: string, now: number): Section<GatewayStatus> {
   const { note, ...row } = judged(probe, clusterID, now);
   return { rows: [{ url: probe.url, ...row }], findings: about("Gateway", probe.url, note ? [note] : []) };
 }
@@ -33,11 +48,11 @@ function judged(probe: Probe, clusterID: string, now: number): Judged {
       return { ...row, state: "Failing", note };
     }
     case "berth": {
-      const { cluster, accepted, services } = probe.report;
+      const { cluster, master, accepted, services } = probe.report;
       const generation = accepted && { term: accepted.term, sequence: accepted.sequence };
       const lastPush = timeOf(accepted && now - accepted.agoMs);
       const standing = standingOf(probe.report, clusterID, lastPush);
-      return { ...standing, protocol: "berth", generation, lastPush, services: services.length, cluster };
+      return { ...standing, protocol: "berth", master, generation, lastPush, services: services.length, cluster };
     }
   }
 }

@@ -43,6 +43,17 @@ test.each([
   expect(reasons({ gateways: [probe] })).toEqual(expected);
 });
 
+test.each([
+  [[true, false], {}, []],
+  [[false, false], {}, ["problem NoMaster"]],
+  [[true, true], {}, ["problem SeveralMasters"]],
+  [[false, undefined], {}, []],
+  [[false, false], { services: [] }, []],
+])("gateways that are master: %j, with %j", (masters, changes, expected) => {
+  const gateways = masters.map((master, index) => gateway(`g${index}`, {}, { master, ...changes }));
+  expect(reasons({ gateways })).toEqual(expected);
+});
+
 describe("a Service", () => {
   const UNTOUCHED = { backend: null, told: null };
 

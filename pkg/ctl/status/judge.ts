@@ -1,7 +1,7 @@
 import { interfacePolicies } from "../../apis/resources.ts";
 import type { Status } from "./answer.ts";
 import type { Facts } from "./facts.ts";
-import { judgeGateway } from "./gateways.ts";
+import { judgeGateways } from "./gateways.ts";
 import { judgePolicy, judgePool, judgeSet } from "./interfaces.ts";
 import { judgeLeaders } from "./leaders.ts";
 import { nodeFindings } from "./nodes.ts";
@@ -13,7 +13,7 @@ const LEVELS = ["problem", "unknown", "waiting"];
 export function judge(facts: Facts): Status {
   const { now, cluster } = facts;
   const leaders = facts.leases && judgeLeaders(facts.leases);
-  const gateways = facts.gateways && joined(facts.gateways.map((probe) => judgeGateway(probe, cluster.id, now)));
+  const gateways = facts.gateways && judgeGateways(facts.gateways, cluster.id, now);
   const services = judgeServices(facts);
   const policies = facts.policies && joined(facts.policies.map((policy) => judgePolicy(policy, now)));
   const interfaces = facts.sets && joined(facts.sets.map((set) => judgeSet(set, now)));

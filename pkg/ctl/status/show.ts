@@ -57,6 +57,7 @@ export function show(status: Status, terminal: Terminal, wide: boolean): void {
     status.gateways,
     ["GATEWAY", ({ url }) => url],
     ["STATE", ({ state }) => toned(state)],
+    ["MASTER", ({ master }) => (master === undefined ? master : master ? "yes" : "no")],
     ["PROTOCOL", ({ protocol }) => protocol],
     ["GENERATION", ({ generation }) => generation && `${generation.term}.${generation.sequence}`],
     ["SERVICES", ({ services }) => services],

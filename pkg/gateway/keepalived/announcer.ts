@@ -55,6 +55,10 @@ class Announcer implements DataPlane {
     if (this.#table) makeChange(this.#table, change);
   }
 
+  isMaster(): boolean {
+    return this.#keepalived.isMaster();
+  }
+
   async verify(): Promise<void> {
     await this.#rules.verify();
     await this.#keepalived.verify();

@@ -37,8 +37,12 @@ export class Keepalived {
       name: "berth_gateway_master",
       help: "1 while this gateway holds the group's addresses.",
       registers: [metrics],
-      collect: () => master.set(Number(this.#held()(config.advertisedAddress))),
+      collect: () => master.set(Number(this.isMaster())),
     });
+  }
+
+  isMaster(): boolean {
+    return this.#held()(this.#config.advertisedAddress);
   }
 
   /** Throws ConfigError for a setting that this host cannot honour. */
