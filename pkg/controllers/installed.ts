@@ -1,5 +1,5 @@
-import { interfacePolicies, nodeInterfaceSets } from "../apis/resources.ts";
 import { isForbidden, KubeError } from "../kube/errors.ts";
+import type { Informers } from "../kube/informers.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Resource } from "../kube/resources.ts";
 import { describeError } from "../observability/logger.ts";
@@ -16,19 +16,17 @@ interface Feature {
   readonly kinds: readonly Resource<KubeObject>[];
 }
 
-const POLICIES: Feature = { what: "Interface policies", kinds: [interfacePolicies, nodeInterfaceSets] };
-
-/** Resolves once the kinds can be listed, or the signal has aborted. Most clusters never install them. */
+/** Waits for the kinds, which most clusters never install, and fills their caches. Rejects if the signal aborts. */
 export async function untilInstalled(
-  { kube, clock, log }: Pick<ControllerContext, "kube" | "clock" | "log">,
+  { kube, informers, clock, log }: Pick<ControllerContext, "kube" | "informers" | "clock" | "log">,
   signal: AbortSignal,
-  { what, kinds }: Feature = POLICIES,
+  { what, kinds }: Feature,
 ): Promise<void> {
   let said: string | undefined;
   while (!signal.aborted) {
     try {
       for (const kind of kinds) await kube.list(kind, signal, NOTHING);
-      return;
+      break;
     } catch (error) {
       const until = obstacle(error);
       if (until && until !== said) log.info(`${what} are not in use`, { until });
@@ -37,13 +35,15 @@ export async function untilInstalled(
     }
     await pause(clock, LOOK_AGAIN_MS, signal);
   }
+  signal.throwIfAborted();
+  await fill(informers, kinds, signal);
 }
 
-/** For a preview: fills the kinds' shared caches, unless they are not installed. A refusal leaves that unknown. */
+/** For a preview: fills the kinds' caches, unless they are not installed. A refusal leaves that unknown. */
 export async function fillIfInstalled(
   { kube, informers }: Pick<ControllerContext, "kube" | "informers">,
   signal: AbortSignal,
-  { kinds }: Feature = POLICIES,
+  { kinds }: Feature,
 ): Promise<Skipped | undefined> {
   try {
     for (const kind of kinds) await kube.list(kind, signal, NOTHING);
@@ -52,9 +52,12 @@ export async function fillIfInstalled(
     if (!isForbidden(error)) throw error;
     throw new Error(`${describeError(error)}; grant the right, or pass --controllers='*,-interfaces,-ippool'`);
   }
-  await Promise.all(kinds.map((kind) => informers.of(kind).synced(signal)));
+  await fill(informers, kinds, signal);
   return undefined;
 }
+
+const fill = (informers: Informers, kinds: Feature["kinds"], signal: AbortSignal): Promise<unknown> =>
+  Promise.all(kinds.map((kind) => informers.optional(kind).synced(signal)));
 
 const isUnserved = (error: unknown): boolean => error instanceof KubeError && error.status === 404;
 

@@ -9,7 +9,8 @@ import type { Resource } from "./resources.ts";
 export class Informers {
   readonly #client: KubeClient;
   readonly #env: Environment;
-  readonly #informers = new Map<Resource<KubeObject>, Pick<Informer<KubeObject>, "run" | "synced">>();
+  readonly #informers = new Map<Resource<KubeObject>, Pick<Informer<KubeObject>, "run">>();
+  readonly #required = new Set<Pick<Informer<KubeObject>, "synced">>();
   readonly #views = new Map<object, unknown>();
   readonly #runs: Promise<void>[] = [];
   #running: AbortSignal | undefined;
@@ -21,6 +22,13 @@ export class Informers {
 
   /** An informer first asked for during `run` starts at once. */
   of<T extends KubeObject>(resource: Resource<T>): Informer<T> {
+    const informer = this.optional(resource);
+    this.#required.add(informer);
+    return informer;
+  }
+
+  /** As `of`, for a custom kind. Its CRD can go at any time, so `synced` does not wait for it. */
+  optional<T extends KubeObject>(resource: Resource<T>): Informer<T> {
     const existing = this.#informers.get(resource);
     if (existing) return existing as Informer<T>;
     const informer = new Informer(this.#client, resource, this.#env);
@@ -42,8 +50,8 @@ export class Informers {
     await Promise.all(this.#runs);
   }
 
-  /** Resolves once every informer asked for so far has synced. Rejects if the signal aborts first. */
+  /** Resolves once every informer that `of` has given has synced. Rejects if the signal aborts first. */
   async synced(signal: AbortSignal): Promise<void> {
-    for (const informer of this.#informers.values()) await informer.synced(signal);
+    for (const informer of this.#required) await informer.synced(signal);
   }
 }

@@ -3,7 +3,6 @@ import type { NodeInterfaceSet } from "../../apis/node-interface-set.ts";
 import { interfacePolicies, nodeInterfaceSets } from "../../apis/resources.ts";
 import type { Interfaces } from "../../cloudprovider/interfaces.ts";
 import { patiently } from "../../cloudprovider/waiting.ts";
-import { Informer } from "../../kube/informer.ts";
 import type { Node } from "../../kube/objects.ts";
 import { nodes } from "../../kube/resources.ts";
 import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
@@ -23,36 +22,36 @@ import { type Caches, inputsOf, Roster } from "./roster.ts";
 import { Sweeper } from "./sweep.ts";
 import { SetWriter } from "./writer.ts";
 
+const POLICIES = { what: "Interface policies", kinds: [interfacePolicies, nodeInterfaceSets] };
+
 export const interfaceController: ControllerDefinition = {
   name: "node-interface-controller",
   alias: "interfaces",
   implied: true,
   component: "node-interface-controller",
   create(context) {
-    const { kube, informers, cloud } = context;
+    const { informers, cloud } = context;
     const { interfaces } = cloud;
     if (!interfaces) return { kind: "skipped", reason: "the cloud provider offers no secondary interfaces" };
-    // The two custom kinds may never exist, so they are not among the shared caches that everything waits for.
-    const caches: Caches = {
-      nodes: informers.of(nodes),
-      sets: new Informer(kube, nodeInterfaceSets, context),
-      policies: new Informer(kube, interfacePolicies, context),
-    };
+    const nodeCache = informers.of(nodes);
+    // To ask for a cache is to start its watch, which must wait for the CRDs.
+    const caches = (): Caches => ({
+      nodes: nodeCache,
+      sets: informers.optional(nodeInterfaceSets),
+      policies: informers.optional(interfacePolicies),
+    });
     const run = async (signal: AbortSignal): Promise<void> => {
-      await untilInstalled(context, signal);
-      const own = [caches.sets, caches.policies];
-      const serve = async (): Promise<void> => {
-        for (const cache of own) await cache.synced(signal);
-        await new InterfaceController(context, interfaces, caches).run(signal);
-      };
-      if (!signal.aborted) await Promise.all([...own.map((cache) => cache.run(signal)), serve()]);
+      await untilInstalled(context, signal, POLICIES);
+      await new InterfaceController(context, interfaces, caches()).run(signal);
     };
     const outlook = informers.view(NodeOutlook, context);
     const preview = async (signal: AbortSignal) => {
-      const skipped = await fillIfInstalled(context, signal);
+      const skipped = await fillIfInstalled(context, signal, POLICIES);
       if (skipped) return skipped;
-      const filled = { ...caches, sets: informers.of(nodeInterfaceSets), policies: informers.of(interfacePolicies) };
-      return previewInterfaces({ ...context, interfaces, caches: filled, nodes: await outlook.nodes(signal) }, signal);
+      return previewInterfaces(
+        { ...context, interfaces, caches: caches(), nodes: await outlook.nodes(signal) },
+        signal,
+      );
     };
     return { kind: "ready", run, preview };
   },

@@ -4,7 +4,6 @@ import { nodeInterfaceSets, nodeNetworkConfigs } from "../../apis/resources.ts";
 import type { Addresses } from "../../cloudprovider/addresses.ts";
 import type { Forecast } from "../../cloudprovider/forecast.ts";
 import { patiently } from "../../cloudprovider/waiting.ts";
-import { Informer } from "../../kube/informer.ts";
 import { nodes } from "../../kube/resources.ts";
 import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
@@ -26,29 +25,24 @@ export const poolController: ControllerDefinition = {
   implied: true,
   component: "node-ip-pool-controller",
   create(context) {
-    const { kube, informers, cloud } = context;
+    const { informers, cloud } = context;
     const { addresses } = cloud;
     if (!addresses) return { kind: "skipped", reason: "the cloud provider offers no pod addresses" };
-    // The custom kinds may never exist, so they are not among the shared caches that everything waits for.
-    const caches: Caches = {
-      nodes: informers.of(nodes),
-      sets: new Informer(kube, nodeInterfaceSets, context),
-      configs: new Informer(kube, nodeNetworkConfigs, context),
-    };
+    const nodeCache = informers.of(nodes);
+    // To ask for a cache is to start its watch, which must wait for the CRDs.
+    const caches = (): Caches => ({
+      nodes: nodeCache,
+      sets: informers.optional(nodeInterfaceSets),
+      configs: informers.optional(nodeNetworkConfigs),
+    });
     const run = async (signal: AbortSignal): Promise<void> => {
       await untilInstalled(context, signal, POOLS);
-      const own = [caches.sets, caches.configs];
-      const serve = async (): Promise<void> => {
-        for (const cache of own) await cache.synced(signal);
-        await new PoolController(context, addresses, caches).run(signal);
-      };
-      if (!signal.aborted) await Promise.all([...own.map((cache) => cache.run(signal)), serve()]);
+      await new PoolController(context, addresses, caches()).run(signal);
     };
     const preview = async (signal: AbortSignal) => {
       const skipped = await fillIfInstalled(context, signal, POOLS);
       if (skipped) return skipped;
-      const filled = { ...caches, sets: informers.of(nodeInterfaceSets), configs: informers.of(nodeNetworkConfigs) };
-      return new PoolController(context, addresses, filled).preview(signal);
+      return new PoolController(context, addresses, caches()).preview(signal);
     };
     return { kind: "ready", run, preview };
   },
