@@ -11,8 +11,4 @@ export class ProviderRegistry {
   find(name: string): ProviderDefinition | undefined {
     return this.#definitions.get(name);
   }
-
-  names(): string[] {
-    return [...this.#definitions.keys()].sort();
-  }
 }

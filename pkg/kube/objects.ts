@@ -73,7 +73,6 @@ export interface Node extends KubeObject {
 export interface ServicePort {
   readonly name?: string;
   readonly protocol: "TCP" | "UDP" | "SCTP";
-  readonly appProtocol?: string;
   readonly port: number;
   readonly targetPort?: number | string;
   readonly nodePort?: number;

@@ -64,6 +64,9 @@ export function keyOf({ metadata: { namespace, name } }: { readonly metadata: Re
   return namespace === undefined ? name : `${namespace}/${name}`;
 }
 
+/** Names the object among the `ownerReferences` of another. */
+export const asOwner = ({ apiVersion, kind, metadata: { name, uid } }: KubeObject) => ({ apiVersion, kind, name, uid });
+
 /** The path of an object, of a namespace's objects if there is no name, or of all objects if there is neither. */
 export function pathOf({ apiVersion, plural }: Resource<KubeObject>, { namespace, name }: Partial<Ref> = {}): string {
   return [

@@ -7,6 +7,7 @@ import { LIMITS, MIB, readAll, TooLargeError } from "../bounded/read.ts";
 import { sharedMetric } from "../observability/metrics.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Environment } from "../runtime/environment.ts";
+import { parseJSON } from "../runtime/json.ts";
 import { DeadlineError, withDeadline } from "../runtime/signals.ts";
 import { skewOf } from "../runtime/skew.ts";
 import type { Connection, Credentials } from "./credentials.ts";
@@ -167,10 +168,5 @@ async function readJSON(stream: ResponseStream, request: Request): Promise<unkno
     stream.destroy();
     throw new TooLargeError(what, LIMITS.kubeAnswer);
   }
-  const body = new TextDecoder().decode(await readAll(stream, LIMITS.kubeAnswer, what));
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
-  }
+  return parseJSON(new TextDecoder().decode(await readAll(stream, LIMITS.kubeAnswer, what)));
 }

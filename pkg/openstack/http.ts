@@ -2,6 +2,7 @@ import { once } from "node:events";
 import type { IncomingHttpHeaders } from "node:http";
 import got from "got";
 import type { Clock } from "../runtime/clock.ts";
+import { parseJSON } from "../runtime/json.ts";
 import { DeadlineError, withDeadline } from "../runtime/signals.ts";
 import { skewOf } from "../runtime/skew.ts";
 import { Connections, type ProxyVariables } from "./connections.ts";
@@ -112,14 +113,6 @@ export class Http {
       chunks.push(chunk);
     }
     const { statusCode = 0, headers = {} } = stream.response ?? {};
-    return { status: statusCode, headers, body: decode(Buffer.concat(chunks)) };
-  }
-}
-
-function decode(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    return undefined;
+    return { status: statusCode, headers, body: parseJSON(Buffer.concat(chunks).toString()) };
   }
 }

@@ -5,7 +5,7 @@ import { logIn, type Token } from "./keystone.ts";
 import { Session } from "./session.ts";
 
 /** The credentials are good, but taking them would make every resource of the cluster look deleted. */
-export class OtherProjectError extends Error {
+class OtherProjectError extends Error {
   override readonly name = "OtherProjectError";
 
   constructor(ours: string, theirs: string | undefined) {

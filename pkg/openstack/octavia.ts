@@ -2,10 +2,10 @@ import { z } from "zod";
 import type { Api } from "./api.ts";
 import { Collection } from "./collection.ts";
 import { isNotFound } from "./errors.ts";
+import * as shapes from "./octavia-shapes.ts";
 import { segment } from "./query.ts";
 import { parseReply } from "./replies.ts";
 import type { ResourceKind } from "./resource.ts";
-import * as shapes from "./octavia-shapes.ts";
 
 /** One value for each field: Octavia answers several with 500. */
 export type OctaviaFilter = Readonly<Record<string, string | number>>;
@@ -19,7 +19,7 @@ function kind<T>(singular: string, label: string, schema: z.ZodType<T>, parent =
  * One kind of Octavia's resources. Every write, even one that changes nothing, locks the whole load balancer until it
  * is `ACTIVE` again; meanwhile any other fails with an error that `isBusy` recognises. Nothing has a revision.
  */
-export class OctaviaCollection<T extends { readonly id: string }, Body extends object, Changes extends object> {
+class OctaviaCollection<T extends { readonly id: string }, Body extends object, Changes extends object> {
   readonly #all: Collection<T, Body, Changes>;
 
   constructor(api: Api, of: ResourceKind<T>) {

@@ -12,7 +12,7 @@ import { tempDir } from "./process.ts";
 export const BUNDLE = repository("dist/cmd/berth-ipam/bundle.cjs");
 
 /** Leases in memory, for tests of what lies between the runtime and the pool. */
-export class MemoryLeases implements Leases {
+class MemoryLeases implements Leases {
   readonly held = new Map<string, { key: LeaseKey; address: string; pod?: string; netns: string }>();
   whyNot: string | undefined;
   #next = 20;

@@ -1,9 +1,8 @@
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { parse, stringify } from "yaml";
 import { ApiFailure, type Cluster } from "./cluster.ts";
 import { repository } from "./paths.ts";
-import { tempDir, tempFile, until } from "./process.ts";
+import { tempDir, until } from "./process.ts";
 
 export const POLICIES = "/apis/berth-ccm.dev/v1alpha1/interfacepolicies";
 export const SETS = "/apis/berth-ccm.dev/v1alpha1/nodeinterfacesets";
@@ -42,14 +41,7 @@ export async function agentToken({ api }: Cluster, boundTo?: { kind: "Node" | "P
   return (await api("POST", `${AGENT_ACCOUNT}/token`, { spec })).status.token;
 }
 
-/** The path of a kubeconfig with the rights of that Node's agent. The Node must exist, and the token dies with it. */
-export async function agentKubeconfig(cluster: Cluster, nodeName: string): Promise<string> {
-  const config = parse(readFileSync(cluster.berthKubeconfig, "utf8"));
-  config.users[0].user.token = await agentToken(cluster, { kind: "Node", name: nodeName });
-  return tempFile("kubeconfig", stringify(config));
-}
-
-/** The same rights, as the environment that the agent's Pod would find. */
+/** The environment of that Node's agent in its Pod. The Node must exist, and the token dies with it. */
 export async function agentPodEnv(cluster: Cluster, nodeName: string) {
   const folder = tempDir();
   cpSync(cluster.inClusterEnv.BERTH_SERVICE_ACCOUNT_DIR, folder, { recursive: true });

@@ -69,8 +69,6 @@ export async function startKeepalived(netns: Netns) {
   return keepalived;
 }
 
-export type FailoverGateway = Awaited<ReturnType<typeof startFailoverGateway>>;
-
 /** berth-gateway and keepalived in a namespace that has joined a LAN. `settings` are more keys of the YAML file. */
 export async function startFailoverGateway(
   netns: Netns,

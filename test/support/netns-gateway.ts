@@ -6,8 +6,6 @@ import { startProgram, tempDir, tempFile, until } from "./process.ts";
 
 export const GATEWAY_PORT = 15_203;
 
-export type GatewayProgram = Awaited<ReturnType<typeof startGatewayIn>>;
-
 /** The built berth-gateway in a namespace, until clean-up. Its `url` works from the host, also after `start`. */
 export async function startGatewayIn(netns: Netns, { secretFile = newSecretFile(), settings = {} } = {}) {
   const stateDir = tempDir();

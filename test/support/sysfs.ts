@@ -15,8 +15,6 @@ export interface Nic {
   readonly virtio?: boolean;
 }
 
-export type SysfsTree = ReturnType<typeof createSysfs>;
-
 /**
  * A temporary /sys and /dev. `write` plays the kernel's part in binding: a link exists while a network driver has the
  * device, vfio-pci takes a device only by override, and an override keeps every other driver away.

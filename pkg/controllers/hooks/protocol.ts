@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { HookPoint } from "../../config/berth/hooks.ts";
 import type { Node, Taint } from "../../kube/objects.ts";
+import { parseJSON } from "../../runtime/json.ts";
 
 export const EVENT_TYPES: Readonly<Record<HookPoint, string>> = {
   beforeInitialize: "hook.before-initialize",
@@ -82,14 +83,6 @@ export function parseAnswer(point: HookPoint, body: string): Answer {
   }
   const retryAfterMs = Math.min(Math.max(answer.retryAfterSeconds * 1000, RETRY_AFTER.minMs), RETRY_AFTER.maxMs);
   return { kind: "defer", reason: answer.reason, retryAfterMs };
-}
-
-function parseJSON(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
-  }
 }
 
 function describeIssue({ code, path: [field] }: z.core.$ZodIssue): string {

@@ -11,7 +11,7 @@ import type { ControllerContext, ControllerDefinition } from "../controller.ts";
 import { fillIfInstalled, untilInstalled } from "../installed.ts";
 import { NodeOutlook } from "../node/outlook.ts";
 import { Warnings } from "../node/warnings.ts";
-import { replanning } from "../node/writer.ts";
+import { replanning } from "../replanning.ts";
 import { CloudView } from "./cloud-view.ts";
 import { registerSlotMetrics } from "./metrics.ts";
 import { Policies } from "./policy/policies.ts";

@@ -7,14 +7,14 @@ import type { ControllerContext } from "../controller.ts";
 import { forecastFor } from "../forecasts.ts";
 import { describePlan } from "./changes.ts";
 import { CloudView } from "./cloud-view.ts";
+import { hasFinalizer } from "./finalizer.ts";
 import { situationOf } from "./pass.ts";
 import { judge, type Verdict, wantedBy } from "./policy/verdict.ts";
-import { hasFinalizer } from "./policy/writer.ts";
+import { retainedSlotsOf } from "./policy/wanted.ts";
 import { poolWarnings } from "./pool.ts";
 import { absenceOf, NODE_PATIENCE_MS, presence, whyLeftAlone } from "./reconciler.ts";
 import { type Caches, Roster } from "./roster.ts";
 import type { NodeState } from "./situation.ts";
-import { retainedSlotsOf } from "./policy/wanted.ts";
 import { planSweep, STRANDED } from "./sweep.ts";
 
 interface Parts extends Pick<ControllerContext, "kube" | "clock" | "cluster"> {

@@ -3,12 +3,12 @@ import type { Node } from "../../kube/objects.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
 import { isManaged } from "../node/state.ts";
+import { hasFinalizer } from "./finalizer.ts";
 import { cacheIsBehind, Pass, type PassParts, type Subject } from "./pass.ts";
 import { policyOf, type Wanted, type Wants } from "./policy/wanted.ts";
 import { type Caches, primaryAddressOf, type Roster } from "./roster.ts";
 import { Setbacks } from "./setbacks.ts";
 import type { NodeState } from "./situation.ts";
-import { hasFinalizer } from "./writer.ts";
 
 export const NODE_PATIENCE_MS = 10 * 60_000;
 /** A successor that cannot be made holds up the clean-up. Without the bequest, the marks still lead to the ports. */

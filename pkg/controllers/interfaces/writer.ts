@@ -5,18 +5,15 @@ import type { Patch } from "../../kube/client.ts";
 import { isConflict, KubeError } from "../../kube/errors.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node } from "../../kube/objects.ts";
+import { asOwner } from "../../kube/resources.ts";
 import type { ControllerContext } from "../controller.ts";
+import { hasFinalizer } from "./finalizer.ts";
 import type { Readiness } from "./status.ts";
 
 type Context = Pick<ControllerContext, "kube" | "clock" | "cluster">;
 
-export const hasFinalizer = ({ metadata }: NodeInterfaceSet): boolean =>
-  metadata.finalizers?.includes(interfacesFinalizer) ?? false;
-
 /** How Kubernetes refuses a create whose CRD is being deleted (403, or 405 in older versions), or that admission denies. */
 const REFUSALS = new Set([400, 403, 405, 422]);
-
-const ownerOf = ({ apiVersion, kind, metadata: { name, uid } }: Node) => ({ apiVersion, kind, name, uid });
 
 /** Writes only differences, and each on the version of the set that it was planned on. */
 export class SetWriter {
@@ -30,7 +27,7 @@ export class SetWriter {
 
   async create(node: Node, providerID: string, interfaces: readonly SetInterface[], signal: AbortSignal) {
     const { kube, cluster } = this.#context;
-    const metadata = { name: node.metadata.name, finalizers: [interfacesFinalizer], ownerReferences: [ownerOf(node)] };
+    const metadata = { name: node.metadata.name, finalizers: [interfacesFinalizer], ownerReferences: [asOwner(node)] };
     const spec = { clusterID: cluster.id, providerID, interfaces };
     const set = await kube.create(nodeInterfaceSets, { metadata, spec }, signal);
     this.#sets.observe(set);
@@ -62,7 +59,7 @@ export class SetWriter {
     if (deletionTimestamp || (hasFinalizer(set) && !heir)) return set;
     const metadata = {
       finalizers: [...new Set([...finalizers, interfacesFinalizer])],
-      ...(heir && { ownerReferences: [ownerOf(heir)] }),
+      ...(heir && { ownerReferences: [asOwner(heir)] }),
     };
     return this.#patch(set, { body: { metadata } }, signal);
   }

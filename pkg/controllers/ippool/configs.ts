@@ -4,9 +4,8 @@ import type { KubeClient } from "../../kube/client.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node } from "../../kube/objects.ts";
+import { asOwner } from "../../kube/resources.ts";
 import type { Configs } from "./resize.ts";
-
-const ownersFor = ({ apiVersion, kind, metadata: { name, uid } }: Node) => [{ apiVersion, kind, name, uid }];
 
 /** A merge patch keeps whatever it does not name. */
 const CLEARED = { hostIP: null, ips: null, assignedIPCount: null };
@@ -28,7 +27,7 @@ export class ConfigWriter implements Configs {
   /** Creates the Node's object, or hands it to a Node that has returned before the garbage collector came. */
   async ensure(node: Node, signal: AbortSignal): Promise<void> {
     const { name, uid } = node.metadata;
-    const ownerReferences = ownersFor(node);
+    const ownerReferences = [asOwner(node)];
     const config = this.#cache.get(name);
     if (!config) {
       const draft = { metadata: { name, ownerReferences }, spec: { requestedIPCount: 0, releasedIPs: [] } };

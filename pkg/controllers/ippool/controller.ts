@@ -9,7 +9,7 @@ import { periodically, ReconcileLoop } from "../../runtime/loop.ts";
 import { done, type Outcome } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
 import { fillIfInstalled, untilInstalled } from "../installed.ts";
-import { replanning } from "../node/writer.ts";
+import { replanning } from "../replanning.ts";
 import { registerPoolMetrics } from "./metrics.ts";
 import { roomToRecover } from "./plan.ts";
 import { type Pool, poolOf } from "./pool.ts";

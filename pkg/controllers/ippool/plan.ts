@@ -20,7 +20,7 @@ export type Change =
 const byValue = new Intl.Collator("en", { numeric: true }).compare;
 
 /** The port's addresses in the pool's subnet, lowest first. */
-export const addressesOn = (port: AddressPort, { subnetID }: Pool): string[] =>
+const addressesOn = (port: AddressPort, { subnetID }: Pool): string[] =>
   port.addresses.flatMap((it) => (it.subnetID === subnetID ? it.address : [])).sort(byValue);
 
 /** A status about another port says nothing of this one. */

@@ -45,7 +45,7 @@ export const continues = (earlier: Evidence | undefined, later: Evidence): boole
   earlier?.kind === "missing" && later.kind === "missing" && earlier.since === later.since;
 
 /** Names prove nothing here: another project can have servers of the same names. */
-export function holdsKnownServer(inventory: Inventory, nodes: Iterable<Node>): boolean {
+function holdsKnownServer(inventory: Inventory, nodes: Iterable<Node>): boolean {
   for (const node of nodes) {
     const providerID = knownProviderID(node);
     if (providerID && inventory.find({ name: node.metadata.name, providerID }).kind === "found") return true;

@@ -10,6 +10,7 @@ import { done, type Outcome, wait } from "../../runtime/outcome.ts";
 import type { ControllerContext, ControllerDefinition } from "../controller.ts";
 import { PREVIEW_MAX_AGE_MS } from "../forecasts.ts";
 import { BeforeInitialize } from "../hooks/before-initialize.ts";
+import { replanning } from "../replanning.ts";
 import { PROVIDED_NODE_IP } from "./addresses.ts";
 import { delayHistograms } from "./metrics.ts";
 import { type Foreseen, NodeOutlook } from "./outlook.ts";
@@ -18,7 +19,7 @@ import { foresee, ifHooksAllow, untouched } from "./preview.ts";
 import { lookupFailed, type Problem } from "./problems.ts";
 import { identityOf, isInitialized, isManaged } from "./state.ts";
 import { Warnings } from "./warnings.ts";
-import { NodeWriter, replanning } from "./writer.ts";
+import { NodeWriter } from "./writer.ts";
 
 export const nodeController: ControllerDefinition = {
   name: "cloud-node-controller",

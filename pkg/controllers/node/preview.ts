@@ -1,10 +1,10 @@
 import type { Change } from "../../cloudprovider/forecast.ts";
-import type { Node, NodeAddress, Taint } from "../../kube/objects.ts";
+import type { Node, NodeAddress } from "../../kube/objects.ts";
 import { forecastFor } from "../forecasts.ts";
-import { taintID } from "../nodesync/record.ts";
+import { taintValues } from "../nodesync/record.ts";
 import type { Foreseen } from "./outlook.ts";
 import type { Problem } from "./problems.ts";
-import { type NodeEdit, merged } from "./writer.ts";
+import { merged, type NodeEdit } from "./writer.ts";
 
 type Values = Readonly<Record<string, string>>;
 
@@ -33,7 +33,7 @@ export function foresee(node: Node, { addresses, edit = {}, problems = [] }: Wri
     addresses: addresses && spell(addresses) + was,
     labels: difference(metadata.labels, after.metadata.labels),
     annotations: difference(metadata.annotations, after.metadata.annotations),
-    taints: difference(valuesOf(spec.taints), valuesOf(after.spec.taints)),
+    taints: difference(taintValues(spec.taints), taintValues(after.spec.taints)),
   };
   const changes = Object.entries({ Node: purpose, ...details }).flatMap(([kind, detail]): Change[] =>
     detail ? [{ action: "change", kind, name: kind === "Node" ? metadata.name : "", detail }] : [],
@@ -49,9 +49,6 @@ export const ifHooksAllow = (names: readonly string[]): string =>
 
 const spell = (addresses: readonly NodeAddress[]): string =>
   addresses.map(({ type, address }) => `${type} ${address}`).join(", ");
-
-const valuesOf = (taints: readonly Taint[] = []): Values =>
-  Object.fromEntries(taints.map((taint) => [taintID(taint), taint.value ?? ""]));
 
 function difference(before: Values = {}, after: Values = {}): string {
   const set = Object.entries(after).flatMap(([key, value]) => {

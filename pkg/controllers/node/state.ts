@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { NodeIdentity } from "../../cloudprovider/instances.ts";
 import type { Node } from "../../kube/objects.ts";
+import { readStored } from "../../runtime/stored.ts";
 
 export const UNINITIALIZED_TAINT = "node.cloudprovider.kubernetes.io/uninitialized";
 export const UNMANAGED_LABEL = "berth-ccm.dev/unmanaged";
@@ -34,12 +35,6 @@ export function formatRecord(node: Node, providerID: string): string {
 /** The server that the Node is known to have had: its providerID, or else what berth recorded on it. */
 export function knownProviderID(node: Node): string | undefined {
   if (node.spec.providerID) return node.spec.providerID;
-  const text = node.metadata.annotations?.[INSTANCE_RECORD];
-  if (text === undefined) return undefined;
-  try {
-    const record = recordSchema.parse(JSON.parse(text));
-    return record.nodeUID === node.metadata.uid ? record.providerID : undefined;
-  } catch {
-    return undefined;
-  }
+  const record = readStored(recordSchema, node.metadata.annotations?.[INSTANCE_RECORD]);
+  return record && record.nodeUID === node.metadata.uid ? record.providerID : undefined;
 }

@@ -1,9 +1,6 @@
 import type { Patch } from "../../kube/client.ts";
-import { isConflict, isNotFound } from "../../kube/errors.ts";
 import type { Condition, Node, NodeAddress, Taint } from "../../kube/objects.ts";
 import { nodes } from "../../kube/resources.ts";
-import type { Reconcile } from "../../runtime/loop.ts";
-import { wait } from "../../runtime/outcome.ts";
 import type { ControllerContext } from "../controller.ts";
 
 /** One write to a Node. Labels and annotations are merged in, and null removes one; `taints` is the whole new list. */
@@ -19,9 +16,6 @@ export function merged(present: NodeEdit["labels"], changes: NodeEdit["labels"])
   const all = Object.entries({ ...present, ...changes });
   return Object.fromEntries(all.flatMap(([key, value]) => (value === null ? [] : [[key, value] as const])));
 }
-
-/** The newer Node normally arrives well before this, and brings the next pass with it. */
-const OUTDATED_RETRY_MS = 1000;
 
 /** Every write names the version that it was planned on, so it can undo nobody's change and hit no namesake. */
 export class NodeWriter {
@@ -59,16 +53,4 @@ export class NodeWriter {
     this.#context.informers.of(nodes).observe(written);
     return written;
   }
-}
-
-/** Makes a write that found the Node changed or gone a wait instead of a failure. */
-export function replanning(reconcile: Reconcile): Reconcile {
-  return async (key, signal) => {
-    try {
-      return await reconcile(key, signal);
-    } catch (error) {
-      if (isConflict(error) || isNotFound(error)) return wait(OUTDATED_RETRY_MS, "the Node has changed");
-      throw error;
-    }
-  };
 }

@@ -5,7 +5,7 @@ import type { Problem } from "../node/problems.ts";
 import type { NodeEdit } from "../node/writer.ts";
 import { admit } from "./admit.ts";
 import type { Slot } from "./guard.ts";
-import { formatOwned, readOwned, SYNCED_RECORD, slotOf, taintID } from "./record.ts";
+import { formatOwned, readOwned, SYNCED_RECORD, slotOf, taintID, taintValues } from "./record.ts";
 
 export interface SyncPlan {
   /** The changes together with their record. Undefined when the Node is as it should be. */
@@ -48,7 +48,7 @@ export function planSync(node: Node, entries: readonly NodeEntry[], policy: Guar
   const { taints = [] } = node.spec;
   const label = settle("label", wanted.labels, labels);
   const annotation = settle("annotation", wanted.annotations, annotations);
-  const taint = settle("taint", valuesOf(wanted.taints), valuesOf(taints));
+  const taint = settle("taint", taintValues(wanted.taints), taintValues(taints));
   const record = formatOwned({ label: label.owns, annotation: annotation.owns, taint: taint.owns });
   if (record !== annotations[SYNCED_RECORD]) annotation.changes[SYNCED_RECORD] = record ?? null;
 
@@ -61,9 +61,6 @@ export function planSync(node: Node, entries: readonly NodeEntry[], policy: Guar
 }
 
 const hasAny = (fields: object): boolean => Object.keys(fields).length > 0;
-
-const valuesOf = (taints: readonly Taint[]): Values =>
-  Object.fromEntries(taints.map((taint) => [taintID(taint), taint.value ?? ""]));
 
 /** Those that stay keep their place and their `timeAdded`; new ones follow, sorted. */
 function editTaints(present: readonly Taint[], wanted: readonly Taint[], changes: Changes): Taint[] {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { GuardPolicy } from "../../config/berth/node-sync.ts";
-import type { Node } from "../../kube/objects.ts";
+import type { Node, Taint } from "../../kube/objects.ts";
+import { readStored } from "../../runtime/stored.ts";
 import type { Problem } from "../node/problems.ts";
 import { isQualifiedKey, refusal, type Slot } from "./guard.ts";
 
@@ -18,6 +19,9 @@ const NOTHING: Owned = { label: [], annotation: [], taint: [] };
 const LONGEST_QUOTE = 400;
 
 export const taintID = ({ key, effect }: Pick<Slot, "key" | "effect">): string => `${key}:${effect}`;
+
+export const taintValues = (taints: readonly Taint[] = []): Readonly<Record<string, string>> =>
+  Object.fromEntries(taints.map((taint) => [taintID(taint), taint.value ?? ""]));
 
 export function slotOf(kind: Slot["kind"], id: string): Slot {
   const [key = "", effect] = kind === "taint" ? id.split(":") : [id];
@@ -40,7 +44,7 @@ export function formatOwned({ label, annotation, taint }: Owned): string | undef
 export function readOwned(node: Node, policy: GuardPolicy): { readonly owned: Owned; readonly problem?: Problem } {
   const text = node.metadata.annotations?.[SYNCED_RECORD];
   if (text === undefined) return { owned: NOTHING };
-  const record = parse(text);
+  const record = readStored(recordSchema, text);
   if (!record) {
     const message = `The annotation ${SYNCED_RECORD} is unreadable, so berth disowns what it set earlier. Remove those labels, annotations and taints to have them synced again.`;
     return { owned: NOTHING, problem: { reason: "SyncInvalid", message } };
@@ -61,12 +65,4 @@ export function readOwned(node: Node, policy: GuardPolicy): { readonly owned: Ow
   if (refused.length === 0) return { owned };
   const message = `The annotation ${SYNCED_RECORD} names what nodeSync does not allow, so berth leaves that as it is and disowns it: ${refused.join(", ").slice(0, LONGEST_QUOTE)}`;
   return { owned, problem: { reason: "SyncRefused", message } };
-}
-
-function parse(text: string): z.infer<typeof recordSchema> | undefined {
-  try {
-    return recordSchema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
 }

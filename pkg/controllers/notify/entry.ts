@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { NODE_EVENTS } from "../../config/berth/notifications.ts";
+import { parseJSON } from "../../runtime/json.ts";
 
 const VERSION = 1;
 
@@ -45,12 +46,8 @@ export type ParsedShard =
   | { readonly kind: "unusable"; readonly reason: string };
 
 export function parseShard(text = ""): ParsedShard {
-  let json: unknown;
-  try {
-    json = JSON.parse(text);
-  } catch {
-    return { kind: "unusable", reason: "it holds no JSON" };
-  }
+  const json = parseJSON(text);
+  if (json === undefined) return { kind: "unusable", reason: "it holds no JSON" };
   const version = z.object({ version: z.number() }).safeParse(json).data?.version;
   if (version !== undefined && version > VERSION)
     return { kind: "unusable", reason: `a newer berth wrote it, in version ${version} of the format` };

@@ -3,18 +3,19 @@ import type { InterfacePolicy } from "../../../apis/interface-policy.ts";
 import type { NodeInterfaceSet } from "../../../apis/node-interface-set.ts";
 import type { Interfaces } from "../../../cloudprovider/interfaces.ts";
 import { patiently } from "../../../cloudprovider/waiting.ts";
-import { isConflict, isNotFound } from "../../../kube/errors.ts";
 import type { Informer } from "../../../kube/informer.ts";
 import type { KubeObject, Node } from "../../../kube/objects.ts";
 import type { Environment } from "../../../runtime/environment.ts";
 import { type Reconcile, ReconcileLoop } from "../../../runtime/loop.ts";
 import { done, type Outcome, wait } from "../../../runtime/outcome.ts";
+import { replanning } from "../../replanning.ts";
+import { hasFinalizer } from "../finalizer.ts";
 import { Census } from "./census.ts";
 import { leftoversOf } from "./leftovers.ts";
 import { farewell, readiness, validity } from "./status.ts";
 import { judge, type Verdict, wantedBy } from "./verdict.ts";
 import type { Wanted, Wants } from "./wanted.ts";
-import { hasFinalizer, PolicyWriter, type WriterContext } from "./writer.ts";
+import { PolicyWriter, type WriterContext } from "./writer.ts";
 
 export interface PolicyParts {
   readonly interfaces: Pick<Interfaces, "resolve" | "list" | "canonical">;
@@ -33,7 +34,7 @@ interface Known {
 const JUDGE_AGAIN_MS = { valid: 5 * 60_000, invalid: 30_000 };
 /** Changes of Nodes that come within this time share a write of the status. */
 const GATHER_MS = 500;
-const OUTDATED_RETRY_MS = 250;
+const POLICY_CHANGED = wait(250, "the policy has changed");
 const LIST_AGAIN_MS = { onNodes: 15_000, orphans: 60_000 };
 
 /** Turns the policies into what each Node should have, and keeps their finalizers and status. */
@@ -52,7 +53,7 @@ export class Policies implements Wants {
     this.#parts = parts;
     this.#writer = new PolicyWriter(context, parts.policies);
     const loop = (name: string, reconcile: Reconcile) =>
-      new ReconcileLoop({ name, workers: 4, reconcile: patiently(rereading(reconcile)) }, context);
+      new ReconcileLoop({ name, workers: 4, reconcile: patiently(replanning(reconcile, POLICY_CHANGED)) }, context);
     this.#cloudLoop = loop("InterfacePolicies", (name, signal) => this.#reconcile(name, signal));
     this.#statusLoop = loop("InterfacePolicyStatus", (name, signal) => this.#report(name, signal));
 
@@ -190,16 +191,4 @@ export class Policies implements Wants {
       await this.#writer.setStatus(policy, [validity(verdict), readiness(verdict, census)], census, signal);
     return done;
   }
-}
-
-/** Makes a write that found the policy changed or gone a wait instead of a failure. */
-function rereading(reconcile: Reconcile): Reconcile {
-  return async (name, signal) => {
-    try {
-      return await reconcile(name, signal);
-    } catch (error) {
-      if (isConflict(error) || isNotFound(error)) return wait(OUTDATED_RETRY_MS, "the policy has changed");
-      throw error;
-    }
-  };
 }

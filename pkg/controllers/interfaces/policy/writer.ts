@@ -3,13 +3,11 @@ import type { InterfacePolicy } from "../../../apis/interface-policy.ts";
 import { interfacePolicies, interfacesFinalizer } from "../../../apis/resources.ts";
 import type { Informer } from "../../../kube/informer.ts";
 import type { ControllerContext } from "../../controller.ts";
+import { hasFinalizer } from "../finalizer.ts";
 import type { Census } from "./census.ts";
 import { type Finding, shownOn, statusOf } from "./status.ts";
 
 export type WriterContext = Pick<ControllerContext, "kube" | "clock" | "events" | "log">;
-
-export const hasFinalizer = ({ metadata }: InterfacePolicy): boolean =>
-  metadata.finalizers?.includes(interfacesFinalizer) ?? false;
 
 /** Every write to a policy. None is sent if it would change nothing, and each names the version that it was planned on. */
 export class PolicyWriter {

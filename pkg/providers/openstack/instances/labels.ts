@@ -1,9 +1,10 @@
+import { isKeyName } from "../../../config/kube-names.ts";
+
 const MAX_LABEL_LENGTH = 63;
 
 /** The text if Kubernetes takes it as a label's value as it is. */
 export function validLabel(text: string | undefined): string | undefined {
-  const valid = text !== undefined && text.length <= MAX_LABEL_LENGTH && /^[a-z\d]([\w.-]*[a-z\d])?$/i.test(text);
-  return valid ? text : undefined;
+  return text !== undefined && isKeyName(text) ? text : undefined;
 }
 
 /** The nearest valid value, spelt as openstack-cloud-controller-manager spells zones, since volumes are matched on it. */
