@@ -45,7 +45,12 @@ export async function collect(parts: Parts, removal: Removal, balancer: Balancer
       (tags.length === 0 && isNamedFor(balancer, live, cluster)) ||
       (live.annotations[annotations.loadBalancerID.name] === balancer.id &&
         !tags.some((other) => standsFor(other, live, cluster)));
-    const isClaimed = (): boolean => host.services().some((live) => mayUseOctavia(live) && claims(live));
+    const isClaimed = (): boolean => {
+      const all = host.services();
+      // The Service that the tag names nearly always settles it.
+      const likely = all.filter(({ key }) => key === service?.key);
+      return [likely, all].some((some) => some.some((live) => mayUseOctavia(live) && claims(live)));
+    };
     if (!service || isClaimed()) continue;
     await exclusively(parts, { balancer, key: service.key }, signal, async (limited) => {
       const home = await homeOf(parts, service, tag, balancer, limited);

@@ -125,7 +125,15 @@ export class FloatingAddresses {
 
   #world(floatingIPs: readonly FloatingIP[], { key }: LoadBalancedService): World {
     const { cluster, services } = this.#context;
-    return { cluster, floatingIPs, others: services().filter((other) => other.key !== key && !other.leaving) };
+    let others: World["others"] | undefined;
+    return {
+      cluster,
+      floatingIPs,
+      // Most plans never ask, and listing every Service in the pass of each is quadratic.
+      get others() {
+        return (others ??= services().filter((other) => other.key !== key && !other.leaving));
+      },
+    };
   }
 
   async #take({ handover, service, vip, role, internal }: AddressRequest, signal: AbortSignal): Promise<void> {

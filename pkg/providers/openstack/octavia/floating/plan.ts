@@ -113,20 +113,22 @@ export function planCollection({ cluster, floatingIPs, others }: World): readonl
 }
 
 /** The Service's floating IPs that are on no port: those it publishes, and those allocated for it. */
-function detachedOf(service: LoadBalancedService, { cluster, floatingIPs, others }: World): FloatingIP[] {
+function detachedOf(service: LoadBalancedService, world: World): FloatingIP[] {
+  const { cluster, floatingIPs } = world;
   const own = descriptionFor(cluster, service, "octavia");
   return floatingIPs.filter((one) => {
     if (!isFree(one) || markedAs(cluster, one) === "foreign") return false;
-    return publishes(service, one) || (one.description === own && !others.some((other) => claims(other, one)));
+    return publishes(service, one) || (one.description === own && !world.others.some((other) => claims(other, one)));
   });
 }
 
 function requested(
   service: LoadBalancedService,
-  { cluster, floatingIPs, others }: World,
+  world: World,
   attached: readonly FloatingIP[],
 ): { readonly asked?: FloatingIP; readonly obstacle?: AddressPlan["obstacle"] } {
   if (service.requestedAddress === undefined) return {};
+  const { cluster, floatingIPs, others } = world;
   const blocked = (message: string, missing = false) => ({ obstacle: { missing, message } });
   const asked = [...attached, ...floatingIPs].find((one) => asksFor(service, one));
   if (!asked) return blocked("the project has no such floating IP; allocate it, or name another", true);

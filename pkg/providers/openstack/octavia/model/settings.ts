@@ -160,5 +160,12 @@ export function readSettings(
     serialAPICalls: lb.serialAPICalls,
   };
   const problems = [...reader.problems, ...requested.problems];
-  return { settings, problems, warnings: unknownAnnotations(service.annotations) };
+  return {
+    settings,
+    problems,
+    // Looking for misspellings costs more than all the rest, and few callers ask.
+    get warnings() {
+      return unknownAnnotations(service.annotations);
+    },
+  };
 }
