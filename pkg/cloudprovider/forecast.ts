@@ -18,4 +18,6 @@ export interface Forecast {
   readonly changes: readonly Change[];
   /** What berth would refuse, wait for or not honour, and what cannot be known beforehand. */
   readonly warnings: readonly string[];
+  /** berth may do more than `changes` tell, deletions included. A warning says why that is not known. */
+  readonly incomplete?: true;
 }

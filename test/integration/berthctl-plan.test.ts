@@ -47,11 +47,11 @@ async function join(name: string, pool?: string) {
 }
 
 /** Runs the command as berth's account, and checks that it has only read. */
-async function plan(args: string[], overrides = {}) {
+async function plan(args: string[], overrides = {}, common = ARGS) {
   const heard = () => sink.attempts.length + hook.attempts.length;
   const [logged, heardBefore] = [readFileSync(auditLog, "utf8").length, heard()];
   rig.cloud.clearCalls();
-  const flags = [...ARGS, `--kubeconfig=${cluster.berthKubeconfig}`, ...args];
+  const flags = [...common, `--kubeconfig=${cluster.berthKubeconfig}`, ...args];
   const result = await berthctl(["plan", ...flags], { ...settings, ...overrides });
   const requests = readFileSync(auditLog, "utf8").slice(logged).trim().split("\n");
   const verbs = requests.map((line) => JSON.parse(line)).filter(({ stage }) => stage === "RequestReceived");
@@ -131,6 +131,15 @@ test("plans before berth is installed, and says why a controller is left out", a
   expect(stdout).toContain("+ create ledger ops");
 });
 
+test("plans a load balancer's members on the addresses that Nodes are about to get", async () => {
+  await rig.k8s.createService("web");
+  const { objects } = (await plan(["-o", "json"], {}, ["--configure-cloud-routes=false"])).json();
+  await rig.k8s.deleteService("web");
+  const { changes, warnings } = objects.find(({ subject }) => subject?.name === "web");
+  expect(changes.find(({ kind }) => kind === "pool").detail).toMatch(/members .* and 4 more$/);
+  expect(warnings).toEqual([]);
+});
+
 test("announces exactly what berth-ccm then does, and nothing afterwards", async () => {
   const { cloud, k8s } = rig;
   const start = async () => ready(await startCCM({ ...settings, args: ARGS }));
@@ -199,8 +208,8 @@ test("keeps to the cap on deletions, and does not hide a controller that failed"
   const config = { nodeLifecycle: { maxDeletions: { count: 1, percent: 0 } } };
   const { code, stdout, stderr } = await plan([], { config });
   mend();
-  expect(stdout).toContain("berth would DELETE:\n  Node relabelled\n\n");
-  expect(stdout).toContain("NodeDeletionPaused");
+  expect(stdout).toContain("berth would DELETE:\n  Node relabelled\n  Node steady\n");
+  expect(stdout.match(/NodeDeletionPaused.*IS DELETED/g)).toHaveLength(1);
   expect(stdout).toMatch(/INCOMPLETE.*\n {2}route: .*403/);
   expect([code, stderr]).toEqual([3, expect.stringMatching(/^error: cannot plan for route: .*\n$/)]);
 });

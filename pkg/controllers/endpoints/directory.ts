@@ -46,6 +46,10 @@ export class EndpointDirectory {
     this.#enabled = true;
   }
 
+  get enabled(): boolean {
+    return this.#enabled;
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const feeds = [this.#slices, this.#fallback, this.#isolation.pods, this.#isolation.policies];
     const runs = feeds.map((feed) => feed.run());

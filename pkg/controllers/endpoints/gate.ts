@@ -75,7 +75,10 @@ export class Gate implements LoadBalancer {
   async #preview(host: LoadBalancerHost, work: Work, signal: AbortSignal): Promise<readonly Forecast[]> {
     if (this.#obstacle?.kind !== "unavailable") return (await this.#open().preview?.(host, work, signal)) ?? [];
     const refusal = refusalText(blind(this.#obstacle.reason));
-    return [...work.ensure, ...work.release].map((service) => serviceForecast(service, [], [refusal]));
+    const refused = [...work.ensure, ...work.release].map((service) => serviceForecast(service, [], [refusal]));
+    if (!this.#directory.enabled) return refused;
+    // The missing right is of whoever asks for the plan. berth-ccm may have it, and go ahead.
+    return [...refused, { changes: [], warnings: [refusal] }].map((forecast) => ({ ...forecast, incomplete: true }));
   }
 
   async #news(signal: AbortSignal): Promise<void> {

@@ -14,25 +14,41 @@ interface Parts extends Pick<ControllerContext, "config" | "clock"> {
   readonly hooksFor: (node: Node) => readonly string[];
 }
 
+interface Fate {
+  readonly node: Node;
+  readonly action: Action;
+  /** For how long the cap would hold a deletion back. */
+  readonly delayMs: number;
+}
+
+const isPaused = (action: Action): boolean => action.kind === "warn" && action.problem.reason === WITHHELD.paused;
+
 /** What becomes of each Node if the second look finds what the first does. */
 export async function previewLifecycle(parts: Parts, nodes: readonly Node[], signal: AbortSignal): Promise<Foreseen[]> {
   const { nodeLifecycle } = parts.config;
   const evidence = await lookTwice(parts, nodes, signal);
-  const budget = new DeletionBudget(nodeLifecycle.maxDeletions, parts.clock);
+  const freshBudget = () => new DeletionBudget(nodeLifecycle.maxDeletions, parts.clock);
+  let budget = freshBudget();
+  let windows = 0;
   let remaining = nodes.length;
-  const planned = nodes.map((node) => {
+  const planned = nodes.map((node): Fate => {
     const { uid } = node.metadata;
-    const action = planLifecycle(node, evidence.get(node), {
-      ...nodeLifecycle,
-      paused: !budget.allows(uid, remaining),
-    });
+    const plan = () =>
+      planLifecycle(node, evidence.get(node), { ...nodeLifecycle, paused: !budget.allows(uid, remaining) });
+    let action = plan();
+    // The cap only puts a deletion off until the next window, unless it allows none in that either.
+    if (isPaused(action) && freshBudget().allows(uid, remaining)) {
+      budget = freshBudget();
+      windows++;
+      action = plan();
+    }
     if (action.kind === "delete") {
       budget.spend(uid);
       remaining--;
     }
-    return { node, action };
+    return { node, action, delayMs: windows * nodeLifecycle.maxDeletions.windowMs };
   });
-  return Promise.all(planned.map(({ node, action }) => outcomeOf(parts, node, action, signal)));
+  return Promise.all(planned.map((fate) => outcomeOf(parts, fate, signal)));
 }
 
 async function lookTwice({ instances, config }: Parts, nodes: readonly Node[], signal: AbortSignal) {
@@ -50,7 +66,7 @@ async function lookTwice({ instances, config }: Parts, nodes: readonly Node[], s
   return evidence;
 }
 
-async function outcomeOf(parts: Parts, node: Node, action: Action, signal: AbortSignal): Promise<Foreseen> {
+async function outcomeOf(parts: Parts, { node, action, delayMs }: Fate, signal: AbortSignal): Promise<Foreseen> {
   if (action.kind === "none") return untouched(node);
   if (action.kind === "warn") return foresee(node, { problems: [action.problem] });
   if (action.kind !== "delete") return foresee(node, { edit: { taints: action.taints } });
@@ -63,5 +79,7 @@ async function outcomeOf(parts: Parts, node: Node, action: Action, signal: Abort
   const seconds = parts.config.nodeLifecycle.confirmAfterMs / 1000;
   const detail = `it is not Ready and its server ${server} is gone; deleted once a second look, ${seconds} s later, agrees${ifHooksAllow(parts.hooksFor(node))}`;
   const changes = [{ action: "delete", kind: "Node", name: node.metadata.name, detail }] as const;
-  return { after: undefined, forecast: forecastFor(node, { changes }) };
+  const message = `nodeLifecycle.maxDeletions only delays this: the Node IS DELETED about ${delayMs / 1000} s after the first.`;
+  const problems = delayMs > 0 ? [{ reason: WITHHELD.paused, message }] : [];
+  return { after: undefined, forecast: forecastFor(node, { changes, problems }) };
 }

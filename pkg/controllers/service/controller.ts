@@ -7,12 +7,14 @@ import type { ControllerDefinition } from "../controller.ts";
 import { EndpointDirectory } from "../endpoints/directory.ts";
 import { Gate } from "../endpoints/gate.ts";
 import { whyNoLoadBalancers } from "../load-balancing.ts";
+import { NodeOutlook } from "../node/outlook.ts";
 import { isLeaving, settingOf } from "./claim.ts";
 import { createHost, involvesLoadBalancer } from "./host.ts";
 import { NodeSyncs } from "./node-syncs.ts";
 import { previewServices } from "./preview.ts";
 import { ServiceReconciler } from "./reconciler.ts";
 import { isRecorded } from "./record.ts";
+import { nodeView } from "./view.ts";
 import { ServiceWriter } from "./writer.ts";
 
 const DEFAULT_WORKERS = 16;
@@ -74,14 +76,16 @@ export const serviceController: ControllerDefinition = {
       loop.add(keyOf(service));
     });
 
+    const outlook = informers.view(NodeOutlook, context);
     return {
       kind: "ready",
       async run(signal) {
         const backends = [...loadBalancers.values()].map((backend) => backend.run(host, signal));
         await Promise.all([...backends, loop.run(signal)]);
       },
-      preview(signal) {
-        const onlooker = { ...host, requeue() {}, async annotate() {} };
+      async preview(signal) {
+        const members = [...(await outlook.nodes(signal)).values()].flatMap((node) => nodeView(node) ?? []);
+        const onlooker = { ...host, nodes: () => members, requeue() {}, async annotate() {} };
         const parts = { setting: settingOf(context), loadBalancers, host: onlooker };
         return endpoints.during(() => previewServices([...cache.values()].filter(involvesLoadBalancer), parts, signal));
       },

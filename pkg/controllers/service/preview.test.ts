@@ -82,6 +82,17 @@ it("gives both sides of a move the handover, and only the old side a move that i
   expect([lines, Object.keys(work)]).toEqual([[expect.stringMatching(/^MoveRefused.*it is shared/)], ["gateway"]]);
 });
 
+it("is incomplete if a back end has no preview, even one that has no Service", async () => {
+  const parts = { setting: { clusterID: "c1", backends: ["octavia"] }, loadBalancers: new Map([["octavia", {}]]) };
+  expect(await previewServices([], parts, signal)).toMatchObject([{ incomplete: true }]);
+  const [own] = await previewServices(
+    [service("web", served("octavia"))].map((one) => ({ ...one, status: {} })),
+    parts,
+    signal,
+  );
+  expect(own).toMatchObject({ subject: { name: "web" }, incomplete: true });
+});
+
 it("gives no answer if a back end cannot be asked", async () => {
   const gateway = { recognizes: () => Promise.reject(new Error("Neutron is down")) };
   await expect(preview({ ingress }, { gateway })).rejects.toThrow("Neutron is down");

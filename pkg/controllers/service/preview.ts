@@ -26,6 +26,9 @@ import { dueChange, type MetadataChange, READY, readyCondition } from "./writer.
 /** Recognising a Service can cost a back end a call. */
 const AT_ONCE = 16;
 
+const cannotTell = (backend: string): string =>
+  `Unknown: the ${backend} back end cannot tell beforehand what it would do`;
+
 export interface PreviewParts {
   readonly setting: Setting;
   readonly loadBalancers: BackEnds;
@@ -38,6 +41,7 @@ interface Course {
   readonly service: LoadBalancedService;
   readonly changes: Change[];
   readonly warnings: string[];
+  incomplete?: true;
   ensure?: string;
   release?: readonly string[];
   handover?: Handover | undefined;
@@ -68,8 +72,15 @@ export async function previewServices(
       return (await backend.preview?.(host, work, signal)) ?? [];
     }),
   );
-  const own = courses.map(({ service, changes, warnings }) => serviceForecast(service, changes, warnings));
-  return [...told.flat(), ...own];
+  const own = courses.map(({ service, changes, warnings, incomplete }) => ({
+    ...serviceForecast(service, changes, warnings),
+    ...(incomplete && { incomplete }),
+  }));
+  // Such a back end may delete leftovers although no Service is its own.
+  const untold = [...loadBalancers].flatMap(([name, { preview }]): Forecast[] =>
+    preview ? [] : [{ changes: [], warnings: [cannotTell(name)], incomplete: true }],
+  );
+  return [...told.flat(), ...own, ...untold];
 }
 
 /** Takes one Service along its claims as the reconciler does, and changes a copy where that writes. */
@@ -189,7 +200,8 @@ class Dispatch {
   #canTell(backends: readonly string[]): boolean {
     const silent = backends.find((name) => !this.#backend(name).preview);
     if (silent === undefined) return true;
-    this.#course.warnings.push(`Unknown: the ${silent} back end cannot tell beforehand what it would do`);
+    this.#course.warnings.push(cannotTell(silent));
+    this.#course.incomplete = true;
     return false;
   }
 

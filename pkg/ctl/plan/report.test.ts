@@ -67,3 +67,9 @@ test("counts what a namespace leaves out", () => {
 test.each(["failed", "unplanned"] as const)("never passes a controller that is %s for one without work", (state) => {
   expect(shown([{ name: "d", state, reason: "why" }])).toMatch(/INCOMPLETE.*\n {2}d: why\n\nIncomplete plan: /);
 });
+
+test("is not complete while one controller cannot tell all that becomes of an object", () => {
+  const forecasts = [{ ...web, warnings: ["it is busy"], incomplete: true } as const];
+  const text = shown([...previews, { name: "d", state: "planned", forecasts }]);
+  expect(text).toMatch(/INCOMPLETE.*\n {2}Service shop\/web\n\nIncomplete plan: /);
+});

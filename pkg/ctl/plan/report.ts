@@ -11,7 +11,7 @@ export interface Plan {
   readonly apiVersion: string;
   readonly kind: "Plan";
   readonly cluster: Cluster;
-  /** False if a controller that would run has not said what it would do. */
+  /** False if a controller that would run has not said what it would do, or one of `objects` is incomplete. */
   readonly complete: boolean;
   readonly controllers: readonly {
     readonly name: string;
@@ -27,6 +27,8 @@ export interface Plan {
 
 export const isUnchanged = ({ changes, warnings }: Forecast): boolean => changes.length + warnings.length === 0;
 
+export const isIncomplete = ({ incomplete }: Forecast): boolean => incomplete === true;
+
 export const titleOf = ({ subject }: Forecast): string =>
   subject ? `${subject.kind} ${subject.namespace ? `${subject.namespace}/` : ""}${subject.name}` : "Of no object";
 
@@ -38,7 +40,7 @@ export function compilePlan(previews: readonly Preview[], cluster: Cluster, name
     apiVersion: interfacePolicies.apiVersion,
     kind: "Plan",
     cluster,
-    complete: previews.every(({ state }) => state === "planned" || state === "skipped"),
+    complete: previews.every(({ state }) => state === "planned" || state === "skipped") && !objects.some(isIncomplete),
     controllers: previews.map((one) => (one.state === "planned" ? { name: one.name, state: one.state } : one)),
     summary: summarize(objects),
     ...(namespace !== undefined && { elsewhere: summarize(all.filter((forecast) => !isShown(forecast))) }),
@@ -53,7 +55,8 @@ function byObject(forecasts: readonly Forecast[]): Forecast[] {
       const subject = group[0]?.subject;
       const changes = group.flatMap((one) => one.changes);
       const warnings = [...new Set(group.flatMap((one) => one.warnings))];
-      return { title, forecast: { ...(subject && { subject }), changes, warnings } };
+      const doubt = group.some(isIncomplete) && { incomplete: true as const };
+      return { title, forecast: { ...(subject && { subject }), changes, warnings, ...doubt } };
     })
     .filter(({ forecast }) => forecast.subject !== undefined || !isUnchanged(forecast))
     .sort((a, b) => Number(!a.forecast.subject) - Number(!b.forecast.subject) || compare(a.title, b.title))

@@ -1,6 +1,6 @@
 import type { Change, Forecast } from "../../cloudprovider/forecast.ts";
 import type { Terminal, Text } from "../terminal.ts";
-import { isUnchanged, type Plan, type Summary, titleOf } from "./report.ts";
+import { isIncomplete, isUnchanged, type Plan, type Summary, titleOf } from "./report.ts";
 
 /** A deletion stands out without colour too. */
 const MARKS: Readonly<Record<Change["action"], Text>> = {
@@ -36,6 +36,11 @@ export function showPlan(plan: Plan, terminal: Terminal, wide: boolean): void {
     terminal,
     { text: "This plan is INCOMPLETE. It lacks what these controllers would do:", tone: "bad" },
     silent.map(({ name, reason }) => `${name}: ${reason}`),
+  );
+  showList(
+    terminal,
+    { text: "This plan is INCOMPLETE. berth may do more for these, as their warnings say:", tone: "bad" },
+    plan.objects.filter(isIncomplete).map(titleOf),
   );
 
   terminal.line();

@@ -296,9 +296,56 @@ describe("a Service that is", () => {
     const { id } = await rig.balancer();
     rig.cloud.provisioning.hold();
     await rig.cloud.must("octavia", "PUT", `/loadbalancers/${id}`, { loadbalancer: { description: "busy" } });
-    const [{ warnings }] = await (await rig.observer()).preview();
-    expect(warnings).toEqual([expect.stringMatching(/^Waits.*PENDING_UPDATE$/)]);
+    const untold = (warning: RegExp) => [{ changes: [], warnings: [expect.stringMatching(warning)], incomplete: true }];
+    expect(await (await rig.observer()).preview()).toMatchObject(untold(/^Waits.*PENDING_UPDATE$/));
+    rig.services.clear();
+    expect(await (await rig.observer()).preview()).toMatchObject(untold(/PENDING_UPDATE; after that it is deleted/));
   });
+});
+
+describe("the passes do what was foreseen for", () => {
+  test.for([
+    ["two families", "", { families: ["IPv4", "IPv6"] }, /to a new floating IP, a new address in fd00:/],
+    ["IPv6 alone", "", { families: ["IPv6"], annotations: INTERNAL }, /to a new address in fd00:/],
+    ["the OVN provider", "lb-provider=ovn\nlb-method=SOURCE_IP_PORT", {}, /to a new floating IP$/],
+  ])("%s", async ([, conf, fields, status]) => {
+    const rig = await stopped([], { conf });
+    const node = backendNode(1);
+    rig.setNodes([{ ...node, addresses: [...node.addresses, { type: "InternalIP", address: "fd00:10::99" }] }]);
+    rig.add(WEB, [80], fields);
+    const { changes, warnings } = await planned(rig);
+    expect([detail(changes, "status"), warnings]).toEqual([expect.stringMatching(status), []]);
+    rig.edit(WEB, { leaving: true });
+    expect(brief((await planned(rig)).changes)).toContain("delete load balancer");
+  });
+
+  test("a TLS reference that is wrong, and one that is right", async () => {
+    const rig = await stopped([WEB]);
+    const { container_ref } = await rig.cloud.must("barbican", "POST", "/containers", {});
+    const refer = (ref: string) => rig.edit(WEB, { annotations: { [`${LB}default-tls-container-ref`]: ref } });
+    refer(container_ref.replace(/.{12}$/, "0".repeat(12)));
+    expect(await planned(rig)).toMatchObject({ changes: [], warnings: [expect.stringMatching(/InvalidTLSReference/)] });
+    refer(container_ref);
+    expect(brief((await planned(rig)).changes)).toEqual(expect.arrayContaining(["delete listener", "create listener"]));
+  });
+
+  test("a port that is named", async () => {
+    const rig = await stopped();
+    const { id, fixed_ips } = await rig.cloud.create("neutron", "port", { network_id: rig.cloud.ids.network });
+    rig.add(WEB, [80], { annotations: { ...INTERNAL, [`${LB}port-id`]: id } });
+    expect(detail((await planned(rig)).changes, "status")).toBe(`from no address to ${fixed_ips[0].ip_address}`);
+  });
+});
+
+test("in a cloud without Octavia, a Service is refused and nothing is read", async () => {
+  const rig = await stopped([], { settings: { absentServices: ["octavia"] } });
+  rig.add(WEB);
+  rig.add(API, [80], { leaving: true });
+  expect(await (await rig.observer()).preview()).toMatchObject([
+    { subject: { name: "api" }, changes: [], warnings: [] },
+    { subject: { name: "web" }, changes: [], warnings: [expect.stringMatching(/^Refused \(OctaviaUnavailable\)/)] },
+  ]);
+  expect(rig.cloud.calls.filter(({ service }) => service !== "keystone")).toEqual([]);
 });
 
 describe("sharing", () => {

@@ -7,12 +7,12 @@ import type { Logger } from "../../../../observability/logger.ts";
 import type { OpenStack } from "../../../../openstack/openstack.ts";
 import type { Outcome } from "../../../../runtime/outcome.ts";
 import { translating } from "../../errors.ts";
-import { Balancers } from "../balancers.ts";
+import { Balancers, isPending } from "../balancers.ts";
 import type { Cloud } from "../cloud.ts";
 import { collect } from "../orphans.ts";
 import { partsIn, type Surroundings } from "../parts.ts";
 import { Passes } from "../passes.ts";
-import type { Home } from "../tenancy.ts";
+import { type Home, markedBy } from "../tenancy.ts";
 import { takeCloudChanges } from "./cloud-changes.ts";
 import { DraftCluster } from "./host.ts";
 import { DraftNeutron } from "./neutron.ts";
@@ -118,8 +118,9 @@ export class Rehearsal {
       this.passes.follower.stop();
     }
     const forecasts = roles.map((role) => this.#forecastOf(role));
-    const changes = visible ? await this.#sweep(signal) : [];
-    return changes.length > 0 ? [...forecasts, { changes, warnings: [] }] : forecasts;
+    if (!visible) return forecasts;
+    const changes = await this.#sweep(signal);
+    return [...forecasts, ...(changes.length > 0 ? [{ changes, warnings: [] }] : []), ...this.#unswept(roles)];
   }
 
   /** Reads what its passes will need. They run one after another, so that each write is known to be theirs. */
@@ -178,7 +179,22 @@ export class Rehearsal {
       .filter(({ balancer }) => this.#drafts.octavia.balancers.get(balancer.id))
       .map(({ balancer }) => `the load balancer ${balancer.id} is also this Service's, and is left as it is, unused`);
     const warnings = [...own.warnings, ...warningsOf(ending), ...duplicates, ...assumptions];
-    return serviceForecast(service, [...changes, ...own.changes], warnings);
+    const forecast = serviceForecast(service, [...changes, ...own.changes], warnings);
+    return ending?.kind === "wait" ? { ...forecast, incomplete: true } : forecast;
+  }
+
+  /** A leftover that is busy now is collected once it is not. */
+  #unswept(roles: readonly Role[]): Forecast[] {
+    const { balancers, cluster } = this.passes.parts;
+    const used = new Set(roles.flatMap(({ homes }) => homes.map(({ balancer }) => balancer.id)));
+    return balancers
+      .all()
+      .filter((one) => isPending(one) && markedBy(one, cluster) === "us" && !used.has(one.id))
+      .map(({ id, provisioning_status: status }) => ({
+        changes: [],
+        warnings: [`Unknown: the load balancer ${id} is ${status}; after that it is deleted, if no Service claims it`],
+        incomplete: true,
+      }));
   }
 
   /** What the resyncs that follow would collect. */
