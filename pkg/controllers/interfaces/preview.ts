@@ -15,7 +15,7 @@ import { poolWarnings } from "./pool.ts";
 import { absenceOf, NODE_PATIENCE_MS, presence, whyLeftAlone } from "./reconciler.ts";
 import { type Caches, Roster } from "./roster.ts";
 import type { NodeState } from "./situation.ts";
-import { planSweep, STRANDED } from "./sweep.ts";
+import { ORPHAN_AGE_MS, planSweep, STRANDED } from "./sweep.ts";
 
 interface Parts extends Pick<ControllerContext, "kube" | "clock" | "cluster"> {
   readonly interfaces: Interfaces;
@@ -61,8 +61,9 @@ export async function previewInterfaces(parts: Parts, signal: AbortSignal): Prom
   const names = new Set(owners.map(({ metadata }) => metadata.name));
   const served = new Set(owners.map((owner) => roster.serverOf(owner)));
   const claims = { isServed: (providerID: string) => served.has(providerID), retained: retainedSlotsOf(policies) };
-  const { orphans, stranded } = planSweep(listing, claims, clock.now());
-  const detail = "an interface of a server that has neither a Node nor a set";
+  // Youth only puts a port's deletion off.
+  const { orphans, stranded } = planSweep(listing, claims, clock.now() + ORPHAN_AGE_MS);
+  const detail = `an interface of a server that has neither a Node nor a set, once it is ${ORPHAN_AGE_MS / 60_000} minutes old`;
   return [
     ...policies.map((policy) => forPolicy(policy, verdicts.get(policy))),
     ...(await Promise.all(Array.from(names, forName))).flat(),

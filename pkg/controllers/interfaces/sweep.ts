@@ -5,7 +5,7 @@ import type { Step } from "../../runtime/plan.ts";
 import type { ControllerContext } from "../controller.ts";
 import type { Roster } from "./roster.ts";
 
-const ORPHAN_AGE_MS = 10 * 60_000;
+export const ORPHAN_AGE_MS = 10 * 60_000;
 
 /** The steps share this many locks, so that a heap of orphans does not flood the cloud. */
 const SIDE_BY_SIDE = 4;

@@ -77,8 +77,8 @@ export async function previewServices(
     ...(incomplete && { incomplete }),
   }));
   // Such a back end may delete leftovers although no Service is its own.
-  const untold = [...loadBalancers].flatMap(([name, { preview }]): Forecast[] =>
-    preview ? [] : [{ changes: [], warnings: [cannotTell(name)], incomplete: true }],
+  const untold = [...loadBalancers].flatMap(([name, backend]): Forecast[] =>
+    backend.preview ? [] : [{ changes: [], warnings: [cannotTell(name)], incomplete: true }],
   );
   return [...told.flat(), ...own, ...untold];
 }
