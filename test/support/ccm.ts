@@ -1,7 +1,7 @@
 import got, { RequestError } from "got";
 import { stringify } from "yaml";
 import type { Cluster } from "./cluster.ts";
-import { freePort, type ProgramOptions, startProgram, tempFile, until } from "./process.ts";
+import { freePort, type ProgramOptions, startProgram, tempFile, until, untilStarted } from "./process.ts";
 
 interface CCMOptions extends ProgramOptions {
   readonly cluster: Cluster;
@@ -45,12 +45,11 @@ export async function startCCM(options: CCMOptions) {
       timeout: { request: 30_000 },
     });
 
-  await until("berth-ccm to answer on its secure port", () => {
-    if (!program.running) throw new Error(`berth-ccm ended while starting:\n${program.output}`);
-    return get("/healthz").catch((error) => {
+  await untilStarted(program, "berth-ccm to answer on its secure port", () =>
+    get("/healthz").catch((error) => {
       if (!(error instanceof RequestError)) throw error;
-    });
-  });
+    }),
+  );
   return Object.assign(program, { port, get });
 }
 

@@ -3,7 +3,7 @@ import got from "got";
 import { parse, stringify } from "smol-toml";
 import { createAccount } from "./accounts.ts";
 import type { Cluster } from "./cluster.ts";
-import { freePort, type ProgramOptions, startProgram, tempFile, until } from "./process.ts";
+import { freePort, type ProgramOptions, startProgram, tempFile, untilStarted } from "./process.ts";
 
 const READ = ["get", "list", "watch"];
 
@@ -77,9 +77,6 @@ export async function startOnTOML(toml: string, options: ProgramOptions & { args
   const args = ["--config", tempFile("controller-config.toml", content), ...(options.args ?? [])];
   const program = startProgram("berth-ccm", args, options);
   const get = (path: string) => got(`http://127.0.0.1:${port}${path}`, { throwHttpErrors: false, retry: { limit: 0 } });
-  await until("berth-ccm to answer on its bind-port", () => {
-    if (!program.running) throw new Error(`berth-ccm ended while starting:\n${program.output}`);
-    return get("/metrics").catch(() => undefined);
-  });
+  await untilStarted(program, "berth-ccm to answer on its bind-port", () => get("/metrics").catch(() => undefined));
   return Object.assign(program, { port, get });
 }

@@ -2,7 +2,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect, createNetns, type Netns } from "./netns.ts";
 import { startGatewayIn } from "./netns-gateway.ts";
-import { startCommand, tempDir, until } from "./process.ts";
+import { startCommand, tempDir, untilStarted } from "./process.ts";
 
 /** The name of a member's link to the LAN. */
 export const LAN_LINK = "lan0";
@@ -39,10 +39,9 @@ export async function startKeepalived(netns: Netns) {
     const args = ["--dont-fork", "--log-console", "--no-syslog", "--use-file", path("keepalived.conf")];
     const pids = ["--pid", path("main.pid"), "--vrrp_pid", path("vrrp.pid"), "--checkers_pid", path("check.pid")];
     const program = startCommand("keepalived", [...args, ...pids], { netns: netns.name, outlivesTest: true });
-    await until("keepalived to start", () => {
-      if (!program.running) throw new Error(`keepalived ended while starting:\n${program.output}`);
-      return /Startup complete|no configuration to run/.test(program.output);
-    });
+    await untilStarted(program, "keepalived to start", () =>
+      /Startup complete|no configuration to run/.test(program.output),
+    );
     writeFileSync(path("ready"), String(program.pid));
     return program;
   }

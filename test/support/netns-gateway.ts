@@ -2,7 +2,7 @@ import { stringify } from "yaml";
 import { newSecretFile } from "./agent.ts";
 import type { Netns } from "./netns.ts";
 import { exposePort } from "./netns-traffic.ts";
-import { startProgram, tempDir, tempFile, until } from "./process.ts";
+import { startProgram, tempDir, tempFile, untilStarted } from "./process.ts";
 
 export const GATEWAY_PORT = 15_203;
 
@@ -25,10 +25,7 @@ export async function runGatewayIn(netns: Netns, config: string, env: NodeJS.Pro
       env,
       command,
     });
-    await until("berth-gateway to listen", () => {
-      if (!program.running) throw new Error(`berth-gateway ended while starting:\n${program.output}`);
-      return program.output.includes("Listening");
-    });
+    await untilStarted(program, "berth-gateway to listen", () => program.output.includes("Listening"));
     return program;
   }
 

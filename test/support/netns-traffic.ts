@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Netns } from "./netns.ts";
 import { repository } from "./paths.ts";
-import { freePort, startCommand, tempDir, until } from "./process.ts";
+import { freePort, startCommand, tempDir, untilStarted } from "./process.ts";
 
 const peer = (role: string, options: object) => [
   repository("test/support/netns-peer.mjs"),
@@ -11,10 +11,7 @@ const peer = (role: string, options: object) => [
 
 async function startPeer(netns: Netns | undefined, role: string, options: object) {
   const program = startCommand(process.execPath, peer(role, options), { netns: netns?.name, outlivesTest: true });
-  await until(`the ${role} peer to start`, () => {
-    if (!program.running) throw new Error(`the ${role} peer ended:\n${program.output}`);
-    return program.stdout.includes("ready");
-  });
+  await untilStarted(program, `the ${role} peer to start`, () => program.stdout.includes("ready"));
   return program;
 }
 

@@ -3,7 +3,7 @@ import type { Cluster } from "./cluster.ts";
 import { agentPodEnv } from "./interface-api.ts";
 import { createNetns, type Netns } from "./netns.ts";
 import { exposePort, importPort } from "./netns-traffic.ts";
-import { startProgram, tempDir, until } from "./process.ts";
+import { startProgram, tempDir, untilStarted } from "./process.ts";
 
 const HTTP_PORT = 15_210;
 
@@ -50,10 +50,7 @@ export async function createNodeHost(cluster: Cluster, nodeName: string) {
       const roots = ["sysfs", "dev-dir", "kubelet-dir"].map((flag) => `--${flag}=${empty}`);
       const args = [`--state-dir=${stateDir}`, ...roots, ...flags];
       const agent = startProgram("berth-node", args, { env, netns: netns.name, outlivesTest: true });
-      await until("berth-node to start", () => {
-        if (!agent.running) throw new Error(`berth-node ended:\n${agent.output}`);
-        return agent.output.includes("Starting");
-      });
+      await untilStarted(agent, "berth-node to start", () => agent.output.includes("Starting"));
       return agent;
     },
 

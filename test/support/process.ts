@@ -148,3 +148,10 @@ export async function until<T>(what: string, look: () => T | Promise<T>, { timeo
     await sleep(intervalMs);
   }
 }
+
+/** As `until`, but fails at once, with its output, if the program ends first. */
+export const untilStarted = (program: Program, what: string, look: () => unknown) =>
+  until(what, () => {
+    if (!program.running) throw new Error(`${program.name} ended while starting:\n${program.output}`);
+    return look();
+  });

@@ -6,7 +6,7 @@ import { connect, createNetns, type Netns } from "./netns.ts";
 import { importPort, startBackend } from "./netns-traffic.ts";
 import { objects } from "./objects.ts";
 import { repository } from "./paths.ts";
-import { startCommand, until } from "./process.ts";
+import { startCommand, until, untilStarted } from "./process.ts";
 
 export const POD_PORT = 8080;
 const CLUSTER_CIDR = "10.240.0.0/12,fd00:244::/32";
@@ -32,10 +32,7 @@ export async function startKubeProxy(cluster: Cluster, name: string, netns: Netn
     env: { PATH: path.trim() },
     outlivesTest: true,
   });
-  await until(`kube-proxy on ${name} to sync`, () => {
-    if (!program.running) throw new Error(`kube-proxy ended while starting:\n${program.output}`);
-    return program.output.includes("Caches are synced");
-  });
+  await untilStarted(program, `kube-proxy on ${name} to sync`, () => program.output.includes("Caches are synced"));
   return program;
 }
 
