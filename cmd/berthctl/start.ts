@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { Writable } from "node:stream";
 import { ConfigError } from "../../pkg/config/error.ts";
 import { version } from "../../pkg/config/flags/version.ts";
 import { explainFailure } from "../../pkg/ctl/failure.ts";
@@ -7,7 +6,7 @@ import { Session } from "../../pkg/ctl/session.ts";
 import { Terminal } from "../../pkg/ctl/terminal.ts";
 import { loadConnection } from "../../pkg/kube/connection.ts";
 import { ConnectionError } from "../../pkg/kube/errors.ts";
-import { createLogger } from "../../pkg/observability/logger.ts";
+import { createLogger, silentLogger } from "../../pkg/observability/logger.ts";
 import { nameProblems } from "../berth-ccm/conflicts.ts";
 import { readHosted } from "../berth-ccm/settings.ts";
 import type { Order } from "./command.ts";
@@ -44,7 +43,6 @@ export async function start(order: Order): Promise<number> {
 }
 
 export function openSession({ flags, createsControllers }: Order, terminal: Terminal, signal: AbortSignal): Session {
-  const stream = flags.v > 0 ? process.stderr : new Writable({ write: (_line, _encoding, next) => next() });
   const userAgent = `berthctl/${version}`;
   // Only the route controller cannot do without --cluster-cidr.
   const routes = flags["configure-cloud-routes"] && (createsControllers || flags["cluster-cidr"] !== undefined);
@@ -52,7 +50,7 @@ export function openSession({ flags, createsControllers }: Order, terminal: Term
   return new Session({
     terminal,
     signal,
-    log: createLogger({ format: flags["logging-format"], verbosity: flags.v, stream }),
+    log: flags.v > 0 ? createLogger({ format: flags["logging-format"], verbosity: flags.v }) : silentLogger,
     output: flags.output,
     namespace: flags.namespace,
     userAgent,

@@ -23,6 +23,10 @@ export const serviceEdit = (kind: "annotation" | "finalizer" | "status", name: s
   detail,
 });
 
+/** The addresses and host names in its status. */
+export const shownBy = ({ ingress }: Pick<LoadBalancedService, "ingress">): string[] =>
+  ingress.flatMap(({ ip, hostname }) => ip ?? hostname ?? []);
+
 /** The change to the addresses in its status, if there is one. */
 export function statusEdits(before: readonly string[], after: readonly string[]): Change[] {
   const [was, is] = [before, after].map((addresses) => addresses.join(", ") || "no address");

@@ -1,4 +1,4 @@
-import { isForbidden, KubeError } from "../kube/errors.ts";
+import { isForbidden, isUnserved } from "../kube/errors.ts";
 import type { Informers } from "../kube/informers.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import type { Resource } from "../kube/resources.ts";
@@ -58,8 +58,6 @@ export async function fillIfInstalled(
 
 const fill = (informers: Informers, kinds: Feature["kinds"], signal: AbortSignal): Promise<unknown> =>
   Promise.all(kinds.map((kind) => informers.optional(kind).synced(signal)));
-
-const isUnserved = (error: unknown): boolean => error instanceof KubeError && error.status === 404;
 
 /** Undefined for an outage, which the shared caches report. */
 function obstacle(error: unknown): string | undefined {

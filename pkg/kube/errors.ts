@@ -44,6 +44,9 @@ export class KubeError extends Error {
 export const isNotFound = (error: unknown): boolean =>
   error instanceof KubeError && error.reason === "NotFound" && error.objectName !== undefined;
 
+/** For a list, which names no object: the API server does not serve the kind. */
+export const isUnserved = (error: unknown): boolean => error instanceof KubeError && error.status === 404;
+
 /** The object changed, or was created, since it was read. */
 export const isConflict = (error: unknown): boolean => error instanceof KubeError && error.status === 409;
 

@@ -13,6 +13,8 @@ export interface Logger {
   child(fields: Fields): Logger;
 }
 
+export const silentLogger: Logger = { error() {}, warn() {}, info() {}, debug() {}, child: () => silentLogger };
+
 export interface LogOptions {
   readonly format: "text" | "json";
   /** The value of `--v`. */

@@ -1,7 +1,8 @@
 import type { Node } from "../../kube/objects.ts";
+import { merged } from "../../runtime/merged.ts";
 import type { ControllerContext } from "../controller.ts";
 import type { Problem } from "../node/problems.ts";
-import { merged, type NodeEdit, NodeWriter } from "../node/writer.ts";
+import { type NodeEdit, NodeWriter } from "../node/writer.ts";
 import { extend } from "./additions.ts";
 import { HookChain } from "./chain.ts";
 import { HoldCondition } from "./condition.ts";

@@ -5,6 +5,7 @@ import type { Change, Forecast } from "../../cloudprovider/forecast.ts";
 import type { Informer } from "../../kube/informer.ts";
 import type { Node } from "../../kube/objects.ts";
 import { done, type Outcome, wait } from "../../runtime/outcome.ts";
+import { some } from "../../runtime/some.ts";
 import type { ControllerContext } from "../controller.ts";
 import { forecastFor } from "../forecasts.ts";
 import type { Problem } from "../node/problems.ts";
@@ -144,7 +145,6 @@ export class Reconciler {
 
 function loss(lost: readonly string[], port: AddressPort): Problem | undefined {
   if (lost.length === 0) return undefined;
-  const more = lost.length > ADDRESSES_NAMED ? ` and ${lost.length - ADDRESSES_NAMED} more` : "";
-  const what = `${lost.slice(0, ADDRESSES_NAMED).join(", ")}${more} left the port ${port.id} without being released`;
+  const what = `${some(lost, ADDRESSES_NAMED)} left the port ${port.id} without being released`;
   return { reason: "PodAddressesLost", message: `${what}; delete the pods that have them` };
 }

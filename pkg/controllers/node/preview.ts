@@ -1,10 +1,11 @@
 import type { Change } from "../../cloudprovider/forecast.ts";
 import type { Node, NodeAddress } from "../../kube/objects.ts";
+import { merged } from "../../runtime/merged.ts";
 import { forecastFor } from "../forecasts.ts";
 import { taintValues } from "../nodesync/record.ts";
 import type { Foreseen } from "./outlook.ts";
 import type { Problem } from "./problems.ts";
-import { merged, type NodeEdit } from "./writer.ts";
+import type { NodeEdit } from "./writer.ts";
 
 type Values = Readonly<Record<string, string>>;
 

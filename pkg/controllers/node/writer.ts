@@ -11,12 +11,6 @@ export interface NodeEdit {
   readonly taints?: readonly Taint[];
 }
 
-/** Labels or annotations as an edit leaves them. */
-export function merged(present: NodeEdit["labels"], changes: NodeEdit["labels"]): Record<string, string> {
-  const all = Object.entries({ ...present, ...changes });
-  return Object.fromEntries(all.flatMap(([key, value]) => (value === null ? [] : [[key, value] as const])));
-}
-
 /** Every write names the version that it was planned on, so it can undo nobody's change and hit no namesake. */
 export class NodeWriter {
   readonly #context: Pick<ControllerContext, "kube" | "informers">;

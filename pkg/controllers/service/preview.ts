@@ -13,6 +13,7 @@ import {
   refusalText,
   serviceEdit,
   serviceForecast,
+  shownBy,
   statusEdits,
 } from "../../cloudprovider/service-forecast.ts";
 import type { Service } from "../../kube/objects.ts";
@@ -165,7 +166,7 @@ class Dispatch {
     const { changes, warnings } = this.#course;
     this.#canTell(backends);
     this.#course.release = backends;
-    const shown = serviceView(this.#service).ingress.flatMap(({ ip, hostname }) => ip ?? hostname ?? []);
+    const shown = shownBy(serviceView(this.#service));
     const why =
       this.#service.metadata.deletionTimestamp === undefined
         ? "it asks berth for no load balancer any more"

@@ -43,12 +43,6 @@ export function worded(result: "warn" | "fail", message: string, otherwise: stri
   return { result, detail, fix: fix.join("; ") || otherwise };
 }
 
-/** A few of many names. */
-export function some(names: readonly string[], most = 3): string {
-  const rest = names.length - most;
-  return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
-}
-
 function failuresOf(error: unknown): Outcome[] {
   if (error instanceof ConfigError) return error.problems.map((one) => worded("fail", one, "correct that"));
   if (error instanceof ConnectionError) return [worded("fail", error.message, "check --kubeconfig and --context")];

@@ -4,9 +4,10 @@ import { claimOf } from "../../controllers/service/claim.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { KubeObject, Service } from "../../kube/objects.ts";
 import { keyOf, type Resource, services } from "../../kube/resources.ts";
-import { unlessNotInstalled } from "../orphans/census.ts";
+import { some } from "../../runtime/some.ts";
+import { listIfInstalled } from "../installed.ts";
 import type { Session } from "../session.ts";
-import { type Checks, fail, type Outcome, pass, skipped, softened, some, worded } from "./check.ts";
+import { type Checks, fail, type Outcome, pass, skipped, softened, worded } from "./check.ts";
 
 export async function reachCluster(checks: Checks, session: Session): Promise<KubeClient | undefined> {
   const kube = await checks.read("cluster", "API server", () => session.kube());
@@ -54,6 +55,3 @@ export async function checkPolicies(checks: Checks, kube: KubeClient): Promise<r
   };
   return (await checks.read("cluster", "InterfacePolicies", read, softened)) ?? [];
 }
-
-const listIfInstalled = <T extends KubeObject>(kube: KubeClient, kind: Resource<T>, signal: AbortSignal) =>
-  kube.list(kind, signal).then(({ items }) => items, unlessNotInstalled);

@@ -1,4 +1,4 @@
-import { interfacePolicies } from "../../apis/resources.ts";
+import { apiVersion } from "../../apis/resources.ts";
 import type { Session, Verdict } from "../session.ts";
 import type { Terminal, Text } from "../terminal.ts";
 import type { Check } from "./check.ts";
@@ -10,7 +10,7 @@ export async function doctor(session: Session, options: DoctorOptions): Promise<
   const checks = await examine(session, options);
   const count = (result: Check["result"]) => checks.filter((check) => check.result === result).length;
   const summary = { pass: count("pass"), warn: count("warn"), fail: count("fail"), skipped: count("skipped") };
-  session.report({ apiVersion: interfacePolicies.apiVersion, kind: "Diagnosis", summary, checks }, (terminal) => {
+  session.report({ apiVersion, kind: "Diagnosis", summary, checks }, (terminal) => {
     show(checks, terminal);
     terminal.line();
     terminal.line(`${summary.pass} passed, ${summary.warn} warned, ${summary.fail} failed, ${summary.skipped} skipped`);

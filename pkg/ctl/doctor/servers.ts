@@ -5,7 +5,8 @@ import type { Server } from "../../openstack/nova.ts";
 import { indexServers } from "../../providers/openstack/instances/machines.ts";
 import { targetOf } from "../../providers/openstack/provider-id.ts";
 import { groupBy } from "../../runtime/group-by.ts";
-import { fail, type Outcome, pass, skipped, some, warn } from "./check.ts";
+import { some } from "../../runtime/some.ts";
+import { fail, type Outcome, pass, skipped, warn } from "./check.ts";
 import type { Site } from "./site.ts";
 
 export async function checkServers({ checks, kube, openstack }: Site, servers: readonly Server[]): Promise<void> {

@@ -1,6 +1,7 @@
 import type { InterfacePolicy } from "../../apis/interface-policy.ts";
 import type { GatewayConfig } from "../../config/config.ts";
 import type { Hosted } from "../../manager/manager.ts";
+import { offersOctavia } from "../../providers/openstack/provider.ts";
 
 /** What berth-ccm would use under these settings. Nothing else is checked. */
 export interface Uses {
@@ -23,7 +24,7 @@ export function usesOf(hosted: Hosted, configureRoutes: boolean, policies: reado
   const { config, provider } = hosted;
   const openstack = provider.name === "openstack" ? config.openstack : undefined;
   const onCloud = (alias: string) => openstack !== undefined && runs(hosted, alias);
-  const octavia = onCloud("service") && openstack?.loadBalancer.enabled === true && config.origin !== "lbaas";
+  const octavia = onCloud("service") && offersOctavia(config);
   const share = config.loadBalancer.defaultBackend === "octavia" ? "by default" : "on request";
   return {
     nodes: onCloud("cloud-node") || onCloud("cloud-node-lifecycle"),

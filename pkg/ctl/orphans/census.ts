@@ -7,12 +7,12 @@ import { recordOf } from "../../controllers/service/record.ts";
 import { serviceView } from "../../controllers/service/view.ts";
 import { readyCondition } from "../../controllers/service/writer.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { KubeError } from "../../kube/errors.ts";
 import type { KubeObject } from "../../kube/objects.ts";
 import { nodes, type Resource, services } from "../../kube/resources.ts";
 import { readClusterID } from "../../manager/cluster-id.ts";
 import type { Census } from "../../providers/openstack/orphans/claims.ts";
 import { targetOf } from "../../providers/openstack/provider-id.ts";
+import { listIfInstalled } from "../installed.ts";
 import { checkIdentity, type Identity, type Witness } from "./identity.ts";
 
 /** Reads all that can claim a cloud resource, in every namespace. Rejects if any list fails. */
@@ -27,8 +27,8 @@ export async function takeCensus(
     readClusterID(kube, signal),
     list(services),
     list(nodes),
-    list(nodeInterfaceSets).catch(unlessNotInstalled),
-    list(interfacePolicies).catch(unlessNotInstalled),
+    listIfInstalled(kube, nodeInterfaceSets, signal),
+    listIfInstalled(kube, interfacePolicies, signal),
   ]);
   const serverOf = ({ spec: { providerID } }: { readonly spec: { readonly providerID?: string } }): string[] => {
     const target = targetOf({ name: "", providerID }, openstack?.auth.region);
@@ -60,9 +60,4 @@ export async function takeCensus(
     ],
     retainedSlots: sets && policies && retainedSlotsOf(policies),
   };
-}
-
-export function unlessNotInstalled(error: unknown): undefined {
-  if (error instanceof KubeError && error.status === 404) return undefined;
-  throw error;
 }

@@ -1,6 +1,7 @@
 import { commandsFor } from "../../providers/openstack/orphans/by-hand.ts";
 import type { Result } from "../../providers/openstack/orphans/disposal.ts";
 import type { Orphan } from "../../providers/openstack/orphans/judge.ts";
+import { age } from "../age.ts";
 import type { Terminal, Text } from "../terminal.ts";
 
 /** An entry of an `OrphanList`. */
@@ -27,18 +28,6 @@ const ACTIONS = {
   Leave: { text: "leave", tone: "faint" },
 } as const;
 
-const UNITS = [
-  ["d", 86_400],
-  ["h", 3600],
-  ["m", 60],
-] as const;
-
-function age(seconds: number | undefined): string {
-  if (seconds === undefined) return "<unknown>";
-  const [unit, size] = UNITS.find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
-  return `${Math.floor(seconds / size)}${unit}`;
-}
-
 export const titleOf = ({ kind, resource, address }: Orphan): string =>
   `${kind} ${resource.id}${address ? ` (${address})` : ""}`;
 
@@ -50,7 +39,7 @@ export function showList(terminal: Terminal, orphans: readonly Orphan[], wide: b
     item.kind,
     item.id,
     item.address || "<none>",
-    age(item.ageSeconds),
+    item.ageSeconds === undefined ? "<unknown>" : age(item.ageSeconds),
     item.mark,
     item.purpose,
     item.proven ? "proven" : "perhaps",

@@ -2,6 +2,7 @@ import type { OpenStack } from "../../openstack/openstack.ts";
 import { Disposal, NO_ORPHAN, type Result } from "../../providers/openstack/orphans/disposal.ts";
 import { type Inventory, takeInventory } from "../../providers/openstack/orphans/inventory.ts";
 import { findOrphans, type Orphan, type Scope } from "../../providers/openstack/orphans/judge.ts";
+import { offersOctavia } from "../../providers/openstack/provider.ts";
 import { Snapshot } from "../../runtime/snapshot.ts";
 import type { Session } from "../session.ts";
 import { takeCensus } from "./census.ts";
@@ -58,8 +59,7 @@ export class Survey {
   async #inventory(signal: AbortSignal): Promise<Inventory> {
     const { env, given } = this.#session;
     // Where berth-ccm does not use Octavia, its cloud user may have no right to ask it.
-    const { openstack, origin } = (await this.#session.settings()).options.config;
-    const withOctavia = openstack?.loadBalancer.enabled === true && origin !== "lbaas";
+    const withOctavia = offersOctavia((await this.#session.settings()).options.config);
     given.terminal.progress("Listing the cloud");
     return takeInventory(this.#cloud, { clock: env.clock, withOctavia }, signal);
   }

@@ -1,4 +1,4 @@
-import { interfacePolicies } from "../../apis/resources.ts";
+import { apiVersion } from "../../apis/resources.ts";
 import type { Change, Forecast } from "../../cloudprovider/forecast.ts";
 import type { Cluster } from "../../cloudprovider/provider.ts";
 import { groupBy } from "../../runtime/group-by.ts";
@@ -37,7 +37,7 @@ export function compilePlan(previews: readonly Preview[], cluster: Cluster, name
   const isShown = ({ subject }: Forecast): boolean => namespace === undefined || subject?.namespace === namespace;
   const objects = all.filter(isShown);
   return {
-    apiVersion: interfacePolicies.apiVersion,
+    apiVersion,
     kind: "Plan",
     cluster,
     complete: previews.every(({ state }) => state === "planned" || state === "skipped") && !objects.some(isIncomplete),

@@ -2,10 +2,11 @@ import type { LoadBalancedService } from "../../cloudprovider/loadbalancer.ts";
 import { isPending } from "../../providers/openstack/octavia/balancers.ts";
 import { balancerIDOf, healthIn } from "../../providers/openstack/octavia/health.ts";
 import { groupBy } from "../../runtime/group-by.ts";
+import { some } from "../../runtime/some.ts";
 import { MAX_DOWN_NAMED, type ServiceReport } from "../../wire/report.ts";
 import type { Health, Note } from "./answer.ts";
 import type { Facts } from "./facts.ts";
-import { problem, some, unknown, waiting } from "./notes.ts";
+import { problem, unknown, waiting } from "./notes.ts";
 
 export interface Checkup {
   readonly health: Health;

@@ -9,7 +9,6 @@ import { isRecorded } from "../../controllers/service/record.ts";
 import { serviceView } from "../../controllers/service/view.ts";
 import { endpointSlices } from "../../kube/backends.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { KubeError } from "../../kube/errors.ts";
 import type { KubeObject, Node, Ref, Service } from "../../kube/objects.ts";
 import { events, keyOf, leases, nodes, type Resource, services } from "../../kube/resources.ts";
 import { probeGateways } from "../../loadbalancer/agents/probe.ts";
@@ -18,6 +17,7 @@ import { balancerIDOf, listOctavia } from "../../providers/openstack/octavia/hea
 import { type Clock, pause } from "../../runtime/clock.ts";
 import { withDeadline } from "../../runtime/signals.ts";
 import { explainFailure } from "../failure.ts";
+import { listIfInstalled } from "../installed.ts";
 import type { Session } from "../session.ts";
 import type { Finding } from "./answer.ts";
 import type { Facts, LeaseSighting } from "./facts.ts";
@@ -45,7 +45,15 @@ export async function gather(session: Session, likelyLeases: readonly Ref[]): Pr
       return undefined;
     });
   const list = <T extends KubeObject>(resource: Resource<T>, fieldSelector?: string) =>
-    optional(resource.kind, listIfInstalled(kube, resource, signal, fieldSelector));
+    optional(
+      resource.kind,
+      kube.list(resource, signal, fieldSelector ? { fieldSelector } : {}).then(({ items }) => items),
+    );
+  const listCustom = <T extends KubeObject>(resource: Resource<T>) =>
+    optional(
+      resource.kind,
+      listIfInstalled(kube, resource, signal).then((items) => items ?? []),
+    );
 
   async function readServices() {
     const all = (await kube.list(services, signal)).items.filter(isBalanced);
@@ -59,9 +67,9 @@ export async function gather(session: Session, likelyLeases: readonly Ref[]): Pr
     if (namespace !== undefined) return {};
     const [all, policies, sets, pools] = await Promise.all([
       list(nodes),
-      list(interfacePolicies),
-      list(nodeInterfaceSets),
-      list(nodeNetworkConfigs),
+      listCustom(interfacePolicies),
+      listCustom(nodeInterfaceSets),
+      listCustom(nodeNetworkConfigs),
     ]);
     const warningsOf = async ({ component }: ControllerDefinition, concerns: (node: Node) => boolean) =>
       all?.some(concerns) ? list(events, `type=Warning,source=${component}`) : undefined;
@@ -89,21 +97,6 @@ export async function gather(session: Session, likelyLeases: readonly Ref[]): Pr
 
 const isBalanced = (service: Service): boolean =>
   service.spec.type === "LoadBalancer" || isRecorded(service) || hasFinalizer(service);
-
-async function listIfInstalled<T extends KubeObject>(
-  kube: KubeClient,
-  resource: Resource<T>,
-  signal: AbortSignal,
-  fieldSelector: string | undefined,
-): Promise<readonly T[]> {
-  try {
-    return (await kube.list(resource, signal, fieldSelector ? { fieldSelector } : {})).items;
-  } catch (error) {
-    const isCustom = resource.apiVersion === interfacePolicies.apiVersion;
-    if (isCustom && error instanceof KubeError && error.status === 404) return [];
-    throw error;
-  }
-}
 
 function readOctavia(session: Session) {
   const deadline = { clock: session.env.clock, ms: CLOUD_DEADLINE_MS, what: "listing the load balancers" };

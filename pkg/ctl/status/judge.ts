@@ -1,4 +1,4 @@
-import { interfacePolicies } from "../../apis/resources.ts";
+import { apiVersion } from "../../apis/resources.ts";
 import type { Status } from "./answer.ts";
 import type { Facts } from "./facts.ts";
 import { judgeGateways } from "./gateways.ts";
@@ -22,7 +22,7 @@ export function judge(facts: Facts): Status {
   const parts = [leaders, gateways, { findings: nodeFindings(facts) }, services, policies, interfaces, pools];
   const findings = [...facts.unanswered, ...parts.flatMap((part) => part?.findings ?? [])];
   return {
-    apiVersion: interfacePolicies.apiVersion,
+    apiVersion,
     kind: "Status",
     time: new Date(now).toISOString(),
     clusterID: cluster.id,

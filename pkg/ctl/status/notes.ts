@@ -39,9 +39,3 @@ export function deletionNotes({ metadata: { deletionTimestamp: since, finalizers
   const isStuck = now - Date.parse(since) >= STUCK_AFTER_MS;
   return [isStuck ? problem("StuckFinalizer", message, since) : waiting("Deleting", message, since)];
 }
-
-/** As in `a, b and 7 more`. */
-export function some(names: readonly string[], most: number, total = names.length): string {
-  const shown = names.slice(0, most);
-  return shown.join(", ") + (total > shown.length ? ` and ${total - shown.length} more` : "");
-}

@@ -1,4 +1,5 @@
 import type { LoadBalancedService } from "../../cloudprovider/loadbalancer.ts";
+import { shownBy } from "../../cloudprovider/service-forecast.ts";
 import { sliceMembers } from "../../controllers/endpoints/members.ts";
 import { claimOf, hasFinalizer } from "../../controllers/service/claim.ts";
 import { isRecorded, recordOf } from "../../controllers/service/record.ts";
@@ -21,8 +22,7 @@ interface Standing {
   readonly move?: { readonly from: string; readonly backend: string } | undefined;
 }
 
-const addressesOf = ({ status }: Service): string[] =>
-  (status.loadBalancer?.ingress ?? []).flatMap(({ ip, hostname }) => ip ?? hostname ?? []);
+const addressesOf = ({ status }: Service): string[] => shownBy({ ingress: status.loadBalancer?.ingress ?? [] });
 
 const isShown = ({ metadata }: Service, { namespace }: Facts): boolean =>
   namespace === undefined || metadata.namespace === namespace;

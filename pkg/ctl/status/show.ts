@@ -1,7 +1,8 @@
 import { groupBy } from "../../runtime/group-by.ts";
+import { some } from "../../runtime/some.ts";
+import { age } from "../age.ts";
 import type { Terminal, Text } from "../terminal.ts";
 import type { Finding, Health, ServiceStatus, Status } from "./answer.ts";
-import { some } from "./notes.ts";
 
 type Cell = Text | number | undefined;
 /** One that is empty in every row is left out. */
@@ -15,21 +16,17 @@ const LEVELS = [
 const WELL = new Set(["Leading", "Served", "Serving", "Reachable", "Unclaimed", "Attached", "Configured"]);
 const ILL = new Set(["Stale", "Vacant", "Degraded", "Failed", "Failing", "Refused"]);
 const NAMES_SHOWN = 3;
-const UNITS = { d: 86_400, h: 3600, m: 60 };
 
 const toned = (text: string | undefined): Cell =>
   text === undefined || WELL.has(text) ? text : { text, tone: ILL.has(text) ? "bad" : "warn" };
 
-/** As in kubectl: `90s`, `5m`, `3h`, `12d`. */
-function age(time: string | undefined, now: string): string | undefined {
+function ageAt(time: string | undefined, now: string): string | undefined {
   const seconds = Math.max(0, Math.floor((Date.parse(now) - Date.parse(time ?? "")) / 1000));
-  if (Number.isNaN(seconds)) return undefined;
-  const [unit, length] = Object.entries(UNITS).find(([, length]) => seconds >= 2 * length) ?? ["s", 1];
-  return `${Math.floor(seconds / length)}${unit}`;
+  return Number.isNaN(seconds) ? undefined : age(seconds);
 }
 
 export function show(status: Status, terminal: Terminal, wide: boolean): void {
-  const ago = (time: string | undefined) => age(time, status.time)?.concat(" ago");
+  const ago = (time: string | undefined) => ageAt(time, status.time)?.concat(" ago");
   function table<Row>(rows: readonly Row[] = [], ...columns: readonly Column<Row>[]): void {
     if (rows.length === 0) return;
     const filled = columns
@@ -111,7 +108,7 @@ function showFindings({ findings, time, services }: Status, terminal: Terminal, 
         alike.map(({ name }) => name),
         wide ? Infinity : NAMES_SHOWN,
       );
-      const oldest = age(alike.flatMap(({ since }) => since ?? []).sort()[0], time);
+      const oldest = ageAt(alike.flatMap(({ since }) => since ?? []).sort()[0], time);
       const subject = `${first.kind} ${names}`.trimEnd();
       terminal.line(
         "  ",

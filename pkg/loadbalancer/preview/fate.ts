@@ -1,9 +1,17 @@
 import { RefusedError } from "../../cloudprovider/errors.ts";
 import type { Change, Forecast } from "../../cloudprovider/forecast.ts";
 import type { LoadBalancedService, Served } from "../../cloudprovider/loadbalancer.ts";
-import { lossText, noticeText, refusalText, serviceEdit, statusEdits } from "../../cloudprovider/service-forecast.ts";
+import {
+  lossText,
+  noticeText,
+  refusalText,
+  serviceEdit,
+  shownBy,
+  statusEdits,
+} from "../../cloudprovider/service-forecast.ts";
 import { describeError } from "../../observability/logger.ts";
 import type { Outcome } from "../../runtime/outcome.ts";
+import { some } from "../../runtime/some.ts";
 import { inheritedPort } from "../lbaas.ts";
 import { PLACEMENT, readRecord } from "../record.ts";
 import { publishedBy } from "../restore.ts";
@@ -33,7 +41,7 @@ export function tell(fate: Fate, seating: Seating): Omit<Forecast, "subject"> {
   }
   const after = outcome.ingress.flatMap(({ ip }) => ip ?? []);
   const why = `its status would show ${after.join(", ")} instead, so clients and DNS records must follow`;
-  const shown = service.ingress.flatMap(({ ip, hostname }) => ip ?? hostname ?? []);
+  const shown = shownBy(service);
   return {
     changes: [...annotationEdits(fate, seating), ...statusEdits(shown, after)],
     warnings: [
@@ -83,7 +91,6 @@ function annotationEdits({ service, annotations }: Fate, seating: Seating): Chan
 function describeSeat(service: LoadBalancedService, { address, share }: Seat, { mapper }: Seating): string {
   const ip = address.public ?? "an address that is not whole";
   const others = mapper.holdersOf(address.handle).filter((key) => key !== service.key);
-  const more = others.length > SHARERS_NAMED ? ` and ${others.length - SHARERS_NAMED} more` : "";
-  const sharers = others.length > 0 ? `, shared with ${others.slice(0, SHARERS_NAMED).join(", ")}${more}` : "";
+  const sharers = others.length > 0 ? `, shared with ${some(others, SHARERS_NAMED)}` : "";
   return `${publishedBy(service).includes(ip) ? "stays on" : "goes on"} ${ip} with ${share.listeners.join(", ")}${sharers}`;
 }

@@ -3,7 +3,7 @@ import { RetryLaterError } from "../../cloudprovider/errors.ts";
 import type { Forecast } from "../../cloudprovider/forecast.ts";
 import type { Handover, LoadBalancedService, LoadBalancerHost, Work } from "../../cloudprovider/loadbalancer.ts";
 import { serviceForecast } from "../../cloudprovider/service-forecast.ts";
-import type { Logger } from "../../observability/logger.ts";
+import { silentLogger } from "../../observability/logger.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { groupBy } from "../../runtime/group-by.ts";
 import { WantedTable } from "../agents/wanted-table.ts";
@@ -14,9 +14,6 @@ import { type Entry, PaperCloud } from "./paper-cloud.ts";
 
 /** The longest course, a change of address, takes five. What still waits after these is reported as waiting. */
 const MOST_ROUNDS = 12;
-
-/** The plans log what they have done, and here nothing is. */
-const silent: Logger = { error() {}, warn() {}, info() {}, debug() {}, child: () => silent };
 
 /** Gateways that at once accept whatever the table can hold. */
 function willingGateways(agents: number): Forwarder {
@@ -55,7 +52,8 @@ export class Rehearsal {
     };
     const gateways = willingGateways(options.config.agents.length);
     const parts = { ...options, l3Ports: this.#cloud, host: onPaper, gateways };
-    this.placer = new Placer(parts, { log: silent, clock, metrics: new Registry() });
+    // The plans log what they have done, and here nothing is.
+    this.placer = new Placer(parts, { log: silentLogger, clock, metrics: new Registry() });
   }
 
   /** Call it once, after the placer has restored. */

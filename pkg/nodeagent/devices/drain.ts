@@ -1,5 +1,6 @@
 import { describeError } from "../../observability/logger.ts";
 import type { Clock } from "../../runtime/clock.ts";
+import { some } from "../../runtime/some.ts";
 import type { Usage } from "./kubelet.ts";
 
 /**
@@ -59,10 +60,9 @@ export class Drain {
   #advance(before: Progress | undefined, portID: string, { kubelet, pods }: Usage, askedAt: number): Progress {
     const users = [...(pods.get(portID) ?? [])].sort();
     if (users.length > 0) {
-      const more = users.length > NAMED_PODS ? ` and ${users.length - NAMED_PODS} more` : "";
       return {
         kind: "held",
-        message: `waiting for these pods to end: ${users.slice(0, NAMED_PODS).join(", ")}${more}`,
+        message: `waiting for these pods to end: ${some(users, NAMED_PODS)}`,
       };
     }
     if (before?.kind !== "quiet" || before.kubelet !== kubelet) {

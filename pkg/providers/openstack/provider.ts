@@ -12,6 +12,10 @@ import { OctaviaLoadBalancer } from "./octavia/backend.ts";
 import { CredentialsReload, type LoginFiles } from "./reload.ts";
 import { NeutronRoutes } from "./routes/routes.ts";
 
+/** A ch-k8s-lbaas file stands for a controller that runs beside another cloud controller manager. */
+export const offersOctavia = ({ openstack, origin }: Config): boolean =>
+  openstack?.loadBalancer.enabled === true && origin !== "lbaas";
+
 /** With `files`, the credentials follow them. */
 export function openstackProvider(config: Config, userAgent = "berth-ccm", files?: LoginFiles): ProviderDefinition {
   return {
@@ -28,14 +32,12 @@ export function openstackProvider(config: Config, userAgent = "berth-ccm", files
       const { subnetID: IPv4, ipv6SubnetID: IPv6 } = config.gateway ?? {};
       const marks = new GatewayMarks(context.cluster, config.origin === "lbaas");
       const { routerID } = openstack.route;
-      // A ch-k8s-lbaas file stands for a controller that runs beside another cloud controller manager.
-      const offersOctavia = openstack.loadBalancer.enabled && config.origin !== "lbaas";
       const octavia = { cloud, config: openstack, resyncIntervalMs: config.loadBalancer.resyncIntervalMs };
       const interfaces = new NeutronInterfaces(cloud, openstack, context);
       const closing = new AbortController();
       if (files) void new CredentialsReload(cloud, files, context).run(closing.signal);
       return {
-        loadBalancer: offersOctavia ? new OctaviaLoadBalancer(octavia, context) : undefined,
+        loadBalancer: offersOctavia(config) ? new OctaviaLoadBalancer(octavia, context) : undefined,
         l3Ports: (IPv4 ?? IPv6) ? new NeutronL3Ports(cloud, marks, { IPv4, IPv6 }, context.clock) : undefined,
         instances: new OpenStackInstances(cloud, { ...openstack, offersEntries, interfaces }, context.clock),
         interfaces,

@@ -1,6 +1,6 @@
 import { Gauge } from "prom-client";
 import type { KubeClient } from "../../../kube/client.ts";
-import { KubeError } from "../../../kube/errors.ts";
+import { isUnserved } from "../../../kube/errors.ts";
 import { OptionalRight } from "../../../kube/rights.ts";
 import { describeError, type Logger } from "../../../observability/logger.ts";
 import type { Environment } from "../../../runtime/environment.ts";
@@ -61,7 +61,7 @@ export class Sources {
 
   #explain(source: Source, error: unknown): void {
     const { cost } = SOURCES[source];
-    const absent = source === "metrics" && error instanceof KubeError && error.status === 404;
+    const absent = source === "metrics" && isUnserved(error);
     if (absent) this.#log.info("The cluster has no metrics API; metrics-server would provide it", { cost });
     else this.#log.warn("Cannot read a source of load reports", { source, cost, error: describeError(error) });
   }

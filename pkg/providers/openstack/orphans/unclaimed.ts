@@ -1,5 +1,6 @@
 import type { FloatingIP, Port, SecurityGroup } from "../../../openstack/neutron.ts";
 import type { Listener } from "../../../openstack/octavia-shapes.ts";
+import { groupBy } from "../../../runtime/group-by.ts";
 import { claimOn } from "../interfaces/marks.ts";
 import { HOST_IP_TAG } from "../interfaces/pool-addresses.ts";
 import { holderOf } from "../interfaces/views.ts";
@@ -49,15 +50,10 @@ interface Scene {
 
 const purposeOf = ({ services }: Origin): string => services.join(", ") || "a Service";
 
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => string | null | undefined): (key: string) => readonly T[] {
-  const groups = new Map<string | null | undefined, T[]>();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
-  return (key) => groups.get(key) ?? [];
-}
-
 /** The marked resources that nothing in the cluster leads to. A floating IP comes after what it is on. */
 export function findUnclaimed(inventory: Inventory, census: Census): Unclaimed[] {
-  const floatingOn = groupBy(inventory.floatingIPs, ({ port_id }) => port_id);
+  const byPort = groupBy(inventory.floatingIPs, ({ port_id }) => port_id);
+  const floatingOn = (portID: string) => byPort.get(portID) ?? [];
   const scene = { inventory, census, claims: new Claims(census), floatingOn };
   const holders = [...inOctavia(scene), ...gatewayPorts(scene), ...interfacePorts(scene)];
   return [...holders, ...floatingIPs(scene, holders), ...groups(scene)];
@@ -90,7 +86,7 @@ function inOctavia(scene: Scene): Unclaimed[] {
   const listenersOf = groupBy(inventory.listeners, ({ loadbalancers }) => loadbalancers[0]?.id);
   return inventory.balancers.flatMap((resource): Unclaimed[] => {
     const origin = balancerOrigin(census.cluster, resource);
-    const [listeners, floatingIPs] = [listenersOf(resource.id), scene.floatingOn(resource.vip_port_id)];
+    const [listeners, floatingIPs] = [listenersOf.get(resource.id) ?? [], scene.floatingOn(resource.vip_port_id)];
     const address = floatingIPs[0]?.floating_ip_address ?? resource.vip_address;
     if (!origin || claims.needs(resource, listeners) || floatingIPs.some((one) => isNamed(scene, one))) {
       return listeners.flatMap((listener) => strayListener(scene, listener, resource, address));

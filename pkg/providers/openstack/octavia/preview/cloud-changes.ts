@@ -2,6 +2,7 @@ import type { Change } from "../../../../cloudprovider/forecast.ts";
 import type { Cluster } from "../../../../cloudprovider/provider.ts";
 import type { FloatingIP, Port, SecurityGroup, SecurityGroupRule } from "../../../../openstack/neutron.ts";
 import type { Listener, Monitor, Pool } from "../../../../openstack/octavia-shapes.ts";
+import { some } from "../../../../runtime/some.ts";
 import { markIn } from "../../marks.ts";
 import type { Balancer } from "../balancers.ts";
 import { socketOf } from "../plan.ts";
@@ -21,8 +22,7 @@ const target = ({ address, protocol_port }: SeenMember): string =>
   `${address.includes(":") ? `[${address}]` : address}:${protocol_port}`;
 
 function roster(members: readonly SeenMember[]): string {
-  const more = members.length > MEMBERS_SHOWN ? ` and ${members.length - MEMBERS_SHOWN} more` : "";
-  return members.length > 0 ? `members ${members.slice(0, MEMBERS_SHOWN).map(target).join(", ")}${more}` : "no members";
+  return members.length > 0 ? `members ${some(members.map(target), MEMBERS_SHOWN)}` : "no members";
 }
 
 const LISTENER: Wording<Listener> = {

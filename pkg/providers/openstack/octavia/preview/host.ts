@@ -1,4 +1,5 @@
 import type { LoadBalancedService, LoadBalancerHost } from "../../../../cloudprovider/loadbalancer.ts";
+import { merged } from "../../../../runtime/merged.ts";
 import { Draft } from "./draft.ts";
 
 /** The Services as the passes would leave them. */
@@ -29,8 +30,6 @@ export class DraftCluster {
   #annotate(key: string, changes: Readonly<Record<string, string | null>>): void {
     const service = this.services.get(key);
     if (!service) return;
-    const merged = Object.entries({ ...service.annotations, ...changes });
-    const annotations = Object.fromEntries(merged.flatMap(([name, value]) => (value === null ? [] : [[name, value]])));
-    this.services.write(key, { ...service, annotations });
+    this.services.write(key, { ...service, annotations: merged(service.annotations, changes) });
   }
 }

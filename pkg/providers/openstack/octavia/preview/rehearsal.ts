@@ -3,7 +3,7 @@ import { RefusedError } from "../../../../cloudprovider/errors.ts";
 import type { Change, Forecast } from "../../../../cloudprovider/forecast.ts";
 import type { Handover, LoadBalancedService, Pending, Served, Work } from "../../../../cloudprovider/loadbalancer.ts";
 import { noticeText, refusalText, serviceForecast } from "../../../../cloudprovider/service-forecast.ts";
-import type { Logger } from "../../../../observability/logger.ts";
+import { silentLogger } from "../../../../observability/logger.ts";
 import type { OpenStack } from "../../../../openstack/openstack.ts";
 import type { Outcome } from "../../../../runtime/outcome.ts";
 import { translating } from "../../errors.ts";
@@ -18,9 +18,6 @@ import { DraftCluster } from "./host.ts";
 import { DraftNeutron } from "./neutron.ts";
 import { DraftOctavia } from "./octavia.ts";
 import { serviceChanges } from "./service-changes.ts";
-
-/** The passes log what they have done, and here they have done nothing. */
-const SILENT: Logger = { error() {}, warn() {}, info() {}, debug() {}, child: () => SILENT };
 
 type Ending = Served | Pending | Outcome | { readonly kind: "refused"; readonly error: RefusedError };
 
@@ -79,7 +76,8 @@ export class Rehearsal {
       partsIn({
         ...context,
         cloud,
-        log: SILENT,
+        // The passes log what they have done, and here they have done nothing.
+        log: silentLogger,
         host: this.#cluster.host,
         balancers: new Balancers(cloud, context.clock),
         trees: octavia.trees,

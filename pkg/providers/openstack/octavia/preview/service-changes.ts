@@ -1,12 +1,9 @@
 import type { Forecast } from "../../../../cloudprovider/forecast.ts";
 import type { LoadBalancedService } from "../../../../cloudprovider/loadbalancer.ts";
-import { lossText, serviceEdit, statusEdits } from "../../../../cloudprovider/service-forecast.ts";
+import { lossText, serviceEdit, shownBy, statusEdits } from "../../../../cloudprovider/service-forecast.ts";
 import { publishedBy } from "../floating/ownership.ts";
 import { RECORD } from "../record.ts";
 import { isNew } from "./draft.ts";
-
-const shownBy = ({ ingress }: LoadBalancedService): string[] =>
-  ingress.flatMap(({ ip, hostname }) => ip ?? hostname ?? []);
 
 /** A host name can stay while the address behind it goes. */
 const reachedAt = (service: LoadBalancedService): string[] => [

@@ -1,5 +1,6 @@
 import type { Notice } from "../../../../cloudprovider/loadbalancer.ts";
 import type { Port, SecurityGroup, SecurityGroupRule } from "../../../../openstack/neutron.ts";
+import { some } from "../../../../runtime/some.ts";
 import type { Member, Seat } from "./member-ports.ts";
 import { compareRules, inTreeRules, type Opening } from "./rules.ts";
 
@@ -45,7 +46,7 @@ export function planGroup(
 
 function named(members: readonly Member[]): string {
   const names = members.map(({ node }) => node).sort();
-  return names.slice(0, SHOWN).join(", ") + (names.length > SHOWN ? ` and ${names.length - SHOWN} more` : "");
+  return some(names, SHOWN);
 }
 
 /** `guardsSources`: the group is all that enforces the Service's source ranges. */
